@@ -1,0 +1,61 @@
+"""One pass of the paper's network."""
+
+import numpy as np
+
+from eureca.geometry import Grid
+from eureca.methods.base import Outcome, Settings
+from eureca.network import require_torch
+from eureca.network.angular import uses_parker
+from eureca.network.catalogue import describe_views, suitable_model
+from eureca.network.framing import frame_angles, into_frame, measured_views, onto_grid
+from eureca.network.store import find_model
+from eureca.progress import Progress, portion
+from eureca.scan import Scan
+
+
+def run(scan: Scan, grid: Grid, settings: Settings, progress: Progress) -> Outcome:
+    """Without a model in `settings`, the published one that was trained for the scan's views is used.
+
+    A model that is named also runs on views unlike those of its training, with a warning.
+    """
+    scan = measured_views(scan)
+    angles = frame_angles(scan.geometry)
+    model = find_model(suitable_model(angles).name if settings.model is None else settings.model)
+    framed = into_frame(scan, model, portion(progress, 0, 0.01))
+
+    require_torch()
+    from eureca.network.runner import runner_for
+
+    runner = runner_for(model, settings.device, portion(progress, 0.01, 0.04))
+    prediction = runner.predict(
+        framed.views, framed.angles, model.frame, settings.precision, portion(progress, 0.04, 1)
+    )
+
+    warnings = [*runner.warnings, *framed.warnings]
+    if model.trained is not None and not model.trained.include(angles):
+        warnings.append(
+            f"The model {model.name} was trained for {model.trained}, and this scan has "
+            f"{describe_views(angles)}. The result may be poor."
+        )
+    if _reaches_past(grid, framed.grid):
+        extent = "×".join(f"{length:.0f}" for length in _extent(framed.grid))
+        warnings.append(
+            f"The network reconstructs {extent} mm about the isocentre. Beyond that there is air."
+        )
+    details = {
+        "model": model.name,
+        "weights_sha256": runner.fingerprint,
+        "device": runner.device.type,
+        "precision": prediction.precision,
+        "fdk_weighting": "parker" if uses_parker(framed.angles) else "gap",
+    }
+    return Outcome(onto_grid(prediction.hu, framed.grid, grid), details, tuple(warnings))
+
+
+def _extent(grid: Grid) -> np.ndarray:
+    return np.multiply(grid.size, grid.spacing)
+
+
+def _reaches_past(grid: Grid, centred: Grid) -> bool:
+    """Whether any voxel centre of `grid` lies outside a grid about the isocentre."""
+    return bool((2 * np.abs(grid.centre) + _extent(grid) - grid.spacing > _extent(centred)).any())
