@@ -1,0 +1,1 @@
+"""What a scan covers, and how a volume compares with a reference."""

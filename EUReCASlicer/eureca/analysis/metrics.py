@@ -1,0 +1,102 @@
+"""Scores of a volume against a reference."""
+
+import math
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from eureca.analysis.ssim import ssim
+from eureca.errors import Refusal
+from eureca.io.volumes import load_volume
+from eureca.volume import Reconstruction, Volume, resample
+
+REGIONS = ("valid", "grid")
+SOFT_TISSUE_HU = (-160, 240)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """With both volumes clipped to ±1000 HU. A score that has no voxels to go on is NaN.
+
+    Attributes:
+        ssim: tri-planar, as in the paper. `ssim_3d` is what its authors' programs report.
+        soft_tissue_mae_hu, soft_tissue_bias_hu: mean absolute and mean signed error where the reference
+            is from −160 to 240 HU.
+    """
+
+    psnr_db: float
+    ssim: float
+    ssim_3d: float
+    soft_tissue_mae_hu: float
+    soft_tissue_bias_hu: float
+    region: str
+    voxels: int
+
+    def __getitem__(self, name: str) -> Any:
+        return self.as_dict()[name]
+
+    def as_dict(self) -> dict[str, Any]:
+        """For JSON, with None in place of NaN."""
+        return {
+            name: None if isinstance(value, float) and math.isnan(value) else value
+            for name, value in asdict(self).items()
+        }
+
+    def __str__(self) -> str:
+        where = {"valid": "measured in both volumes", "grid": "the whole grid"}[self.region]
+        return (
+            f"PSNR              {self.psnr_db:.2f} dB\n"
+            f"SSIM              {self.ssim:.4f} tri-planar, {self.ssim_3d:.4f} 3-D\n"
+            f"Soft-tissue MAE   {self.soft_tissue_mae_hu:.1f} HU\n"
+            f"Soft-tissue bias  {self.soft_tissue_bias_hu:+.1f} HU\n"
+            f"Region            {self.region}: {where}, {self.voxels:,} voxels"
+        )
+
+
+def compare(volume: str | Path | Volume, reference: str | Path | Volume, region: str = "valid") -> Scores:
+    """Score a volume on its own grid, against the reference interpolated there. Nothing is fitted.
+
+    Args:
+        region: valid, for the voxels measured in both; or grid, for all, with air outside the reference.
+    """
+    if region not in REGIONS:
+        raise Refusal(f"{region!r} is not a region. Use one of {', '.join(REGIONS)}.")
+    volume, reference = aligned(load_volume(volume), load_volume(reference))
+    shared = shared_region(volume, reference)
+    if not shared.any():
+        raise Refusal("The volume and the reference do not overlap. Check that they are of the same scan.")
+    return score(volume.hu, reference.on(volume.grid), shared if region == "valid" else None)
+
+
+def aligned(volume: Volume, reference: Volume) -> tuple[Volume, Volume]:
+    """Both in one set of coordinates: a result that knows only its isocentre is put on the other's."""
+    if isinstance(volume, Reconstruction):
+        return volume.placed_on(reference), reference
+    return volume, reference.placed_on(volume) if isinstance(reference, Reconstruction) else reference
+
+
+def shared_region(volume: Volume, reference: Volume) -> np.ndarray:
+    """The voxels of `volume` that were measured in both."""
+    theirs = resample(reference.measured().astype(np.uint8), reference.grid, volume.grid, 0)
+    return volume.measured() & (theirs > 0)
+
+
+def score(hu: np.ndarray, truth: np.ndarray, valid: np.ndarray | None = None) -> Scores:
+    """Scores of two arrays of HU on one grid, over the `valid` voxels or over all."""
+    inside = np.ones(hu.shape, bool) if valid is None else valid
+    hu, truth = (np.clip(values, -1000, 1000, dtype=np.float32) for values in (hu, truth))
+    error = hu - truth
+    soft = error[inside & (truth >= SOFT_TISSUE_HU[0]) & (truth <= SOFT_TISSUE_HU[1])]
+    mean_square = np.square(error[inside]).mean(dtype=np.float64) / 2000**2
+    triplanar, volumetric = ssim(hu / 2000 + 0.5, truth / 2000 + 0.5, inside)
+    return Scores(
+        psnr_db=-10 * math.log10(mean_square + 1e-8),
+        ssim=triplanar,
+        ssim_3d=volumetric,
+        soft_tissue_mae_hu=float(np.abs(soft).mean(dtype=np.float64)) if soft.size else math.nan,
+        soft_tissue_bias_hu=float(soft.mean(dtype=np.float64)) if soft.size else math.nan,
+        region="grid" if valid is None else "valid",
+        voxels=int(np.count_nonzero(inside)),
+    )

@@ -1,0 +1,1 @@
+"""Files in and out. Each format's quirks end at its reader."""

@@ -1,0 +1,121 @@
+"""A DICOM CT series as a volume, with its patient position and isocentre. No identity is kept."""
+
+import warnings
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+import pydicom
+import SimpleITK as sitk
+
+from eureca.errors import Refusal
+from eureca.geometry import POSITIONS, Grid
+from eureca.io.inputs import files_in, head, is_zip
+from eureca.volume import Volume
+
+_PLACEMENT = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "Rows", "Columns")
+
+
+def read_series(path: Path) -> Volume:
+    """From a folder or zip that holds one CT series, or from any one file of a series."""
+    one_file = path.is_file() and not is_zip(path)
+    with files_in(path.parent if one_file else path) as files, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # pydicom quotes the values that it finds invalid, which may identify
+        headers = {file: _header(file) for file in files if head(file, 132)[128:] == b"DICM"}
+        slices = _one_series(headers, path)
+        grid, ordered = _place(slices, path)
+        first = slices[ordered[0]]
+        position = str(first.get("PatientPosition", ""))
+        return Volume(
+            _pixels(ordered, grid, path),
+            grid,
+            position=position if position in POSITIONS else None,
+            isocentre=_isocentre(list(headers.values()), first.get("FrameOfReferenceUID")),
+            diameter=float(first.get("ReconstructionDiameter") or 0) or None,
+            sources=(path.resolve(),),
+        )
+
+
+def _header(file: Path) -> pydicom.Dataset:
+    try:
+        return pydicom.dcmread(file, stop_before_pixels=True)
+    except Exception:  # pydicom raises many kinds on a damaged file
+        raise Refusal(f"{file.name} is a damaged DICOM file. Export the series again.") from None
+
+
+def _one_series(headers: dict[Path, pydicom.Dataset], path: Path) -> dict[Path, pydicom.Dataset]:
+    series: dict[str, dict[Path, pydicom.Dataset]] = defaultdict(dict)
+    for file, header in headers.items():
+        is_slice = header.get("Modality") == "CT" and "LOCALIZER" not in header.get("ImageType", ())
+        if is_slice and all(header.get(tag) for tag in _PLACEMENT):
+            series[str(header.get("SeriesInstanceUID"))][file] = header
+    found = [slices for slices in series.values() if path not in headers or path in slices]
+    if len(found) != 1:
+        remedy = (
+            "Name one file of the series that you want."
+            if found
+            else "Give a CT series, or a NIfTI, NRRD or MHA file."
+        )
+        raise Refusal(f"{path.name} holds {len(found) or 'no'} DICOM CT series. {remedy}")
+    # A slice that was exported twice counts once. Anonymisers can give all slices one UID.
+    copies = {
+        (header.get("SOPInstanceUID"), *header.ImagePositionPatient): (file, header)
+        for file, header in found[0].items()
+    }
+    return dict(copies.values())
+
+
+def _place(slices: dict[Path, pydicom.Dataset], path: Path) -> tuple[Grid, list[Path]]:
+    first = next(iter(slices.values()))
+    across, down = np.reshape(np.array(first.ImageOrientationPatient, float), (2, 3))
+    normal = np.cross(across, down)
+    corners = {file: np.array(header.ImagePositionPatient, float) for file, header in slices.items()}
+    ordered = sorted(corners, key=lambda file: corners[file] @ normal)
+    points = np.array([corners[file] for file in ordered])
+    if len(points) < 2:
+        raise Refusal(f"The series in {path.name} has one slice. Give a whole CT.")
+    step = (points[-1] - points[0]) @ normal / (len(points) - 1)
+    regular = points[0] + step * np.arange(len(points))[:, None] * normal
+    if step <= 0 or np.abs(points - regular).max() > 0.1 * step:
+        raise Refusal(
+            f"The slices in {path.name} are unevenly spaced or sheared: "
+            "one may be missing, or the gantry was "
+            "tilted. Export the whole series, or resample it."
+        )
+    spacing = (first.PixelSpacing[1], first.PixelSpacing[0], step)
+    direction = np.column_stack([across, down, normal]).ravel()
+    return Grid(
+        (first.Columns, first.Rows, len(points)), spacing, tuple(points[0]), tuple(direction)
+    ), ordered
+
+
+def _pixels(files: list[Path], grid: Grid, path: Path) -> np.ndarray:
+    """Through SimpleITK, which applies each slice's rescale and decodes compressed series."""
+    hu = np.empty(grid.shape, np.float32)
+    for k, file in enumerate(files):
+        try:
+            hu[k] = sitk.GetArrayFromImage(sitk.ReadImage(str(file), sitk.sitkFloat32, "GDCMImageIO"))
+        except (RuntimeError, ValueError):
+            raise Refusal(
+                f"Slice {k + 1} of the series in {path.name} is damaged. Export the series again."
+            ) from None
+    return hu
+
+
+def _isocentre(headers: list[pydicom.Dataset], frame: str | None) -> tuple[float, ...] | None:
+    """The acquisition isocentre that a structure set marks in this frame of reference."""
+    for header in headers:
+        in_frame = {
+            roi.get("ROINumber")
+            for roi in header.get("StructureSetROISequence", ())
+            if roi.get("ReferencedFrameOfReferenceUID") == frame
+        }
+        marked = {
+            note.get("ReferencedROINumber")
+            for note in header.get("RTROIObservationsSequence", ())
+            if note.get("RTROIInterpretedType") == "ACQ_ISOCENTER"
+        }
+        for roi in header.get("ROIContourSequence", ()):
+            if roi.get("ReferencedROINumber") in in_frame & marked and roi.get("ContourSequence"):
+                return tuple(float(value) for value in roi.ContourSequence[0].ContourData[:3])
+    return None

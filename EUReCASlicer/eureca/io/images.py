@@ -1,0 +1,58 @@
+"""3-D image files through SimpleITK, with its failures turned into refusals."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from eureca.errors import Refusal
+
+
+def open_image(path: Path, max_values: int) -> sitk.ImageFileReader:
+    """A reader that has read the header alone, of a 3-D image with one value per voxel."""
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(str(path))
+    reader.SetOutputPixelType(sitk.sitkFloat32)
+    try:
+        reader.ReadImageInformation()
+    except RuntimeError:
+        raise Refusal(
+            f"{path.name} is damaged, or is not a NIfTI, NRRD or MHA file. Export it again."
+        ) from None
+    size = "×".join(map(str, reader.GetSize()))
+    if reader.GetDimension() != 3 or reader.GetNumberOfComponents() != 1:
+        raise Refusal(
+            f"{path.name} is {size} with {reader.GetNumberOfComponents()} channel(s). "
+            "Give a 3-D image with one."
+        )
+    if math.prod(reader.GetSize()) > max_values:
+        raise Refusal(
+            f"{path.name} is {size}, past the limit of {max_values:,} values. Bin or crop it first."
+        )
+    return reader
+
+
+def read_values(reader: sitk.ImageFileReader) -> np.ndarray:
+    """float32, indexed [k, j, i]."""
+    try:
+        return np.asarray(_Pixels(reader.Execute()))
+    except RuntimeError:
+        raise Refusal(
+            f"{Path(reader.GetFileName()).name} is cut short or damaged. Copy or export it again."
+        ) from None
+
+
+def write_image(image: sitk.Image, path: Path, compress: bool = False) -> None:
+    try:
+        sitk.WriteImage(image, str(path), compress, 1)
+    except RuntimeError:
+        raise Refusal(f"Writing {path.name} failed. Check that the disk has room.") from None
+
+
+class _Pixels:
+    """Lends an image's buffer to NumPy, and keeps the image alive meanwhile. This saves a copy."""
+
+    def __init__(self, image: sitk.Image) -> None:
+        self._image = image
+        self.__array_interface__ = sitk.GetArrayViewFromImage(image).__array_interface__

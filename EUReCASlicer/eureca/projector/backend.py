@@ -1,0 +1,38 @@
+"""What a device must provide. Everything else is written once, over its arrays."""
+
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any, Protocol
+
+import numpy as np
+
+Array = Any
+"""A float32 NumPy or CuPy array."""
+
+
+class Backend(Protocol):
+    """The innermost loops. Volumes are [x, y, z]; panels are [view, column, row], rows rising along +z."""
+
+    name: str
+    xp: ModuleType
+    fft: ModuleType
+
+    def zeros(self, shape: tuple[int, ...]) -> Array:
+        """A new array, laid out as the kernels like it."""
+
+    def to_host(self, array: Array) -> np.ndarray: ...
+
+    def to_grid_order(self, volume: Array) -> np.ndarray:
+        """A new host array indexed [z, y, x]."""
+
+    def for_each(self, count: int, work: Callable[[int], None]) -> None:
+        """Call `work` for 0 … count − 1, in any order, and in parallel where that helps."""
+
+    def forward(self, volume: Array, rays: np.ndarray, spacing: np.ndarray, panels: Array) -> None:
+        """Fill `panels` with line integrals."""
+
+    def adjoint(self, panels: Array, rays: np.ndarray, spacing: np.ndarray, volume: Array) -> None:
+        """Add the transpose of `forward` to `volume`."""
+
+    def backproject(self, panels: Array, views: np.ndarray, inside: Array, volume: Array) -> None:
+        """Add FDK's back-projection to the lines of `volume` where `inside` [x, y] holds."""

@@ -1,0 +1,107 @@
+"""The same rays on another panel: binned, stood upright, or resampled."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from eureca.geometry import ConeBeam
+from eureca.scan import Scan
+from eureca.threads import split
+
+
+def binned(scan: Scan, pitch: tuple[float, float]) -> Scan:
+    """Average as many whole pixels as keep their width and height at the isocentre within `pitch`.
+
+    A binned ray is the mean of its measured parts, and counts as measured if at least half of it was.
+    """
+    geometry = scan.geometry
+    columns = _bins(geometry.columns, pitch[0] / geometry.pixel_at_isocentre[0])
+    rows = _bins(geometry.rows, pitch[1] / geometry.pixel_at_isocentre[1])
+    if rows.step == columns.step == 1:
+        return scan
+    geometry = geometry.window(rows, columns)
+    projections = np.empty(geometry.shape, np.float32)
+    mask = None if scan.mask is None else np.empty(geometry.shape, bool)
+
+    def work(start: int, stop: int) -> None:
+        for view in range(start, stop):
+            if scan.mask is None or mask is None:
+                projections[view] = _mean(scan.projections[view], rows, columns)
+            else:
+                share = _mean(scan.mask[view].astype(np.float32), rows, columns)
+                total = _mean(np.where(scan.mask[view], scan.projections[view], 0), rows, columns)
+                projections[view], mask[view] = total / np.maximum(share, 1e-6), share >= 0.5
+
+    split(len(scan), work)
+    return replace(scan, projections=projections, geometry=geometry, mask=mask)
+
+
+def upright(scan: Scan) -> Scan:
+    """With the panel's columns parallel to the rotation axis."""
+    geometry = scan.geometry
+    if geometry.is_upright:
+        return scan
+    target = geometry.replace(turn=0)
+    if abs(np.sin(np.radians(geometry.turn[0]))) > np.sqrt(0.5):
+        target = target.replace(columns=geometry.rows, rows=geometry.columns, pixel=geometry.pixel[::-1])
+    return resampled(scan, target)
+
+
+def resampled(scan: Scan, target: ConeBeam) -> Scan:
+    """Interpolate linearly onto another panel that faces the same sources, at any distance from them.
+
+    Rays that fall off the panel or on masked pixels come out masked and 0. Bin first to shrink.
+    """
+    from scipy import ndimage
+
+    maps = np.linalg.inv(_pixel_to_slope(scan.geometry)) @ _pixel_to_slope(target)
+    projections, mask = np.empty(target.shape, np.float32), np.empty(target.shape, bool)
+    shape = target.shape[1:]
+
+    def work(start: int, stop: int) -> None:
+        for view in range(start, stop):
+            image = (
+                scan.projections[view]
+                if scan.mask is None
+                else np.where(scan.mask[view], scan.projections[view], 0)
+            )
+            lit = (
+                np.ones(image.shape, np.float32) if scan.mask is None else scan.mask[view].astype(np.float32)
+            )
+            total, share = (
+                ndimage.affine_transform(
+                    values, maps[view], output_shape=shape, order=1, mode="grid-constant"
+                )
+                for values in (image, lit)
+            )
+            mask[view] = share >= 0.5
+            projections[view] = np.where(mask[view], total / np.maximum(share, 0.5), 0)
+
+    split(len(scan), work)
+    return replace(scan, projections=projections, geometry=target, mask=None if mask.all() else mask)
+
+
+def _bins(count: int, ratio: float) -> range:
+    factor = int(np.clip(ratio + 1e-6, 1, max(count // 8, 1)))
+    start = count % factor // 2
+    return range(start, start + count // factor * factor, factor)
+
+
+def _mean(image: np.ndarray, rows: range, columns: range) -> np.ndarray:
+    """Adds strided slices, which is several times faster than a mean over short axes."""
+    lines = sum(image[rows.start + n : rows.stop : rows.step] for n in range(rows.step))
+    total = sum(
+        np.asarray(lines)[:, columns.start + n : columns.stop : columns.step] for n in range(columns.step)
+    )
+    return np.asarray(total) * np.float32(1 / (rows.step * columns.step))
+
+
+def _pixel_to_slope(geometry: ConeBeam) -> np.ndarray:
+    """[view, 3, 3], from (row, column, 1) to (u/SDD, v/SDD, 1)."""
+    cos, sin = np.cos(np.radians(geometry.turn)), np.sin(np.radians(geometry.turn))
+    per_row, per_column = geometry.pixel[1] * np.array([sin, -cos]), geometry.pixel[0] * np.array([cos, sin])
+    first = np.array([geometry.shift_u, geometry.shift_v])
+    first -= (geometry.rows - 1) / 2 * per_row + (geometry.columns - 1) / 2 * per_column
+    maps = np.tile(np.eye(3), (len(geometry), 1, 1))
+    maps[:, :2] = (np.array([per_row, per_column, first]) / geometry.sdd).T
+    return maps

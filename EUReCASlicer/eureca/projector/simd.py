@@ -1,0 +1,166 @@
+"""Explicit SIMD for numba kernels: `Lanes` is one register of float32 values.
+
+LLVM vectorises plain loops, but not the table look-up of linear interpolation. `pick` does that with
+register permutes, several times faster than a gather. The IR is portable; only its width is chosen here.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic, models, overload, register_model
+
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+WIDTH = 16 if "+avx512f" in _FEATURES else 8
+
+_INT = ir.IntType(32)
+_FLOATS, _INTS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(_INT, WIDTH)
+_FLAGS = ("contract", "nnan", "nsz")
+
+
+class _Register(types.Type):
+    pass
+
+
+_LANES, _OFFSETS = _Register("Lanes"), _Register("Offsets")
+register_model(_Register)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS if kind == _LANES else _INTS)
+)
+
+
+def _splat(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(ir.VectorType(value.type, WIDTH)(None), value, _INT(0))
+    return builder.shuffle_vector(first, first, _INTS(None))
+
+
+def _operation(result: Any, emit: Callable[..., Any], arity: int) -> Any:
+    """A numba function from IR. `emit` gets lanes for lanes and floats, pointers for arrays, and integers."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        def lower(kind: Any, value: Any) -> Any:
+            if isinstance(kind, types.Array):
+                return context.make_array(kind)(context, builder, value).data
+            if isinstance(kind, types.Float):
+                return _splat(builder, context.cast(builder, value, kind, types.float32))
+            return value
+
+        value = emit(builder, *map(lower, signature.args, arguments))
+        return context.get_dummy_value() if result is types.none else value
+
+    typers = [
+        lambda context: (result(), generate),
+        lambda context, a: (result(a), generate),
+        lambda context, a, b: (result(a, b), generate),
+        lambda context, a, b, c: (result(a, b, c), generate),
+        lambda context, a, b, c, d: (result(a, b, c, d), generate),
+    ]
+    return intrinsic(typers[arity])
+
+
+def _address(builder: Any, array: Any, start: Any) -> Any:
+    return builder.bitcast(builder.gep(array, [start]), _FLOATS.as_pointer())
+
+
+def _load(builder: Any, array: Any, start: Any) -> Any:
+    return builder.load(_address(builder, array, start), align=4, typ=_FLOATS)
+
+
+def _call(builder: Any, name: str, *arguments: Any) -> Any:
+    kind = ir.FunctionType(_FLOATS, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
+
+
+def _gather(builder: Any, array: Any, start: Any, index: Any) -> Any:
+    base, result = builder.gep(array, [start]), _FLOATS(None)
+    at = index if index.type == _INTS else builder.fptosi(index, _INTS)
+    for lane in map(_INT, range(WIDTH)):
+        value = builder.load(builder.gep(base, [builder.extract_element(at, lane)]))
+        result = builder.insert_element(result, value, lane)
+    return result
+
+
+def _offsets(builder: Any, j: Any, j_stride: Any, k: Any, k_stride: Any) -> Any:
+    terms = [
+        builder.mul(builder.fptosi(index, _INTS), _splat(builder, builder.trunc(stride, _INT)))
+        for index, stride in ((j, j_stride), (k, k_stride))
+    ]
+    return builder.add(*terms)
+
+
+def _pick(builder: Any, array: Any, start: Any, index: Any) -> Any:
+    if "+avx2" not in _FEATURES:
+        return _gather(builder, array, start, index)
+    low, high = _load(builder, array, start), _load(builder, array, builder.add(start, start.type(WIDTH)))
+    at = builder.fptosi(index, _INTS)
+    if WIDTH == 16:
+        return _call(builder, "llvm.x86.avx512.vpermi2var.ps.512", low, at, high)
+    halves = [_call(builder, "llvm.x86.avx2.permps", half, at) for half in (low, high)]
+    return builder.select(builder.icmp_signed("<", at, _INTS([WIDTH] * WIDTH)), *halves)
+
+
+def _shifted(builder: Any, low: Any, high: Any, by: int) -> Any:
+    return builder.shuffle_vector(low, high, _INTS(list(range(by, by + WIDTH))))
+
+
+def _unary(name: str) -> Any:
+    return _operation(_LANES, lambda builder, a: _call(builder, f"llvm.{name}.v{WIDTH}f32", a), 1)
+
+
+def _extreme(comparison: str) -> Any:
+    return _operation(
+        _LANES, lambda builder, a, b: builder.select(builder.fcmp_ordered(comparison, a, b), a, b), 2
+    )
+
+
+def _arithmetic(function: Any, instruction: str) -> None:
+    apply = _operation(_LANES, lambda builder, a, b: getattr(builder, instruction)(a, b, flags=_FLAGS), 2)
+
+    def implement(a: Any, b: Any) -> Any:
+        if _LANES in (a, b) and all(kind == _LANES or isinstance(kind, types.Float) for kind in (a, b)):
+
+            def combine(a: Any, b: Any) -> Any:
+                return apply(a, b)
+
+            return combine
+        return None
+
+    overload(function, inline="always")(implement)
+
+
+for _function, _instruction in (
+    (operator.add, "fadd"),
+    (operator.sub, "fsub"),
+    (operator.mul, "fmul"),
+    (operator.truediv, "fdiv"),
+):
+    _arithmetic(_function, _instruction)
+
+# Arrays are contiguous float32, addressed by flat index. Nothing checks bounds.
+ramp = _operation(_LANES, lambda builder: _FLOATS([float(lane) for lane in range(WIDTH)]), 0)
+"""ramp(): 0, 1, 2, …"""
+fill = _operation(_LANES, lambda builder, value: value, 1)
+"""fill(number)"""
+load = _operation(_LANES, _load, 2)
+"""load(array, start)"""
+store = _operation(
+    types.none,
+    lambda builder, array, start, lanes: builder.store(lanes, _address(builder, array, start), align=4),
+    3,
+)
+"""store(array, start, lanes)"""
+gather = _operation(_LANES, _gather, 3)
+"""gather(array, start, index): array[start + index] for whole-numbered lanes, or for `offsets`."""
+pick = _operation(_LANES, _pick, 3)
+"""The same for 0 ≤ index < 2·WIDTH. All of that window is read."""
+offsets = _operation(_OFFSETS, _offsets, 4)
+"""offsets(j, j_stride, k, k_stride): flat indices, which can be too large for float32."""
+before = _operation(_LANES, lambda builder, lanes, first: _shifted(builder, first, lanes, WIDTH - 1), 2)
+"""before(lanes, number): each lane's left neighbour, and the number for the first."""
+after = _operation(_LANES, lambda builder, lanes, last: _shifted(builder, lanes, last, 1), 2)
+"""after(lanes, number): each lane's right neighbour, and the number for the last."""
+floor, sqrt, absolute = _unary("floor"), _unary("sqrt"), _unary("fabs")
+minimum, maximum = _extreme("<"), _extreme(">")
