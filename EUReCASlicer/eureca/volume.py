@@ -48,10 +48,7 @@ class Volume:
         object.__setattr__(self, "hu", hu)
 
     def __repr__(self) -> str:
-        size, spacing = (
-            "×".join(f"{value:g}" for value in values) for values in (self.grid.size, self.grid.spacing)
-        )
-        return f"{type(self).__name__}({size} voxels of {spacing} mm)"
+        return f"{type(self).__name__}({self.grid})"
 
     def on(self, grid: Grid) -> np.ndarray:
         """The HU on another grid, interpolated linearly, with air outside."""
@@ -98,6 +95,11 @@ class Reconstruction(Volume):
 
     def measured(self) -> np.ndarray:
         return self.field_of_view.mask(self.grid.moved(self.patient.from_world))
+
+    def describe(self) -> str:
+        """In a few words."""
+        made = self.provenance
+        return f"{made['method']} from {made['views']} views, {self.grid}, in {made['seconds']:.1f} s"
 
     def placed_on(self, reference: Volume) -> Reconstruction:
         """In the reference's coordinates. One already in a CT's or a reference's stays where it is."""

@@ -6,6 +6,7 @@ imported, so that `eureca --help` is instant.
 
 import argparse
 import importlib
+import io
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -33,6 +34,8 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit status 0, or 2 after a refusal."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # a redirected output may have no ° or ×
     words = list(sys.argv[1:] if argv is None else argv)
     parser = _Parser(prog="eureca", description="Cone-beam CT from few projections. Research use only.")
     parser.add_argument("--version", action="version", version=f"eureca {__version__}")

@@ -48,6 +48,10 @@ class Grid:
                 "(1024×1024×512). Use fewer or larger voxels."
             )
 
+    def __str__(self) -> str:
+        spacing = self.spacing if len(set(self.spacing)) > 1 else self.spacing[:1]
+        return f"{'×'.join(map(str, self.size))} voxels of {'×'.join(f'{step:.4g}' for step in spacing)} mm"
+
     @classmethod
     def centred(cls, size: Sequence[int], voxel: ArrayLike, centre: ArrayLike = (0, 0, 0)) -> Grid:
         """An axis-aligned grid about `centre`. `voxel` is one size in mm, or three."""

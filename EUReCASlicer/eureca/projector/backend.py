@@ -2,12 +2,27 @@
 
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 Array = Any
 """A float32 NumPy or CuPy array."""
+
+
+class Penalty(NamedTuple):
+    """An edge-preserving roughness penalty: strength · Σ edge · ln(1 + s/edge) over the voxels.
+
+    The steepness s is √(flat² + ½ Σ w·d²), over the differences d to the six neighbours with the weight w
+    of their axis. The penalty is quadratic below `flat`, total variation above it, and lenient above `edge`.
+    """
+
+    weight_x: float
+    weight_y: float
+    weight_z: float
+    flat: float
+    edge: float
+    strength: float
 
 
 class Backend(Protocol):
@@ -36,3 +51,20 @@ class Backend(Protocol):
 
     def backproject(self, panels: Array, views: np.ndarray, inside: Array, volume: Array) -> None:
         """Add FDK's back-projection to the lines of `volume` where `inside` [x, y] holds."""
+
+    def descend(
+        self,
+        point: Array,
+        gradient: Array,
+        curvature: Array,
+        estimate: Array,
+        scratch: Array,
+        penalty: Penalty,
+        momentum: float,
+    ) -> None:
+        """One non-negative step from `point`, down the data's `gradient` plus the penalty's.
+
+        Each voxel's step is divided by its `curvature` plus the penalty's. The result replaces `estimate`,
+        and `gradient` receives the next point: the result, plus `momentum` times its change. All five are
+        distinct arrays from `zeros`, with lines that are a multiple of 16 long.
+        """

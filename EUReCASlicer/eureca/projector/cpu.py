@@ -9,7 +9,8 @@ from types import ModuleType
 import numpy as np
 import scipy.fft
 
-from eureca.projector import cpu_kernels
+from eureca.projector import cpu_descent, cpu_kernels
+from eureca.projector.backend import Penalty
 from eureca.projector.simd import WIDTH
 from eureca.threads import split
 
@@ -61,6 +62,23 @@ class CpuBackend:
         panels = self._whole_registers(panels, repeat_last=True)
         with self._writing(volume) as out:
             split(len(out), partial(cpu_kernels.backproject, panels, views, inside, out), per_thread=8)
+
+    def descend(
+        self,
+        point: np.ndarray,
+        gradient: np.ndarray,
+        curvature: np.ndarray,
+        estimate: np.ndarray,
+        scratch: np.ndarray,
+        penalty: Penalty,
+        momentum: float,
+    ) -> None:
+        if point.shape[2] % WIDTH:
+            raise ValueError(f"Lines must be a multiple of {WIDTH} long.")
+        common = (point.ravel(), point.shape, np.array(penalty, np.float32), scratch.ravel())
+        update = (curvature.ravel(), float(momentum), gradient.ravel(), estimate.ravel())
+        split(len(point), partial(cpu_descent.stiffness, *common), per_thread=1)
+        split(len(point), partial(cpu_descent.descend, *common, *update), per_thread=1)
 
     def _whole_registers(self, array: np.ndarray, repeat_last: bool = False) -> np.ndarray:
         """The array itself if the kernels can take it, else a copy with longer lines."""

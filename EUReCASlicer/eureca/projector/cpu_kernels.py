@@ -80,6 +80,12 @@ def _plan_column(ray: np.ndarray, column: int, spacing: np.ndarray, shape: tuple
 
 
 @inlined
+def _lead(ray: np.ndarray, axis: int) -> float:
+    """Where, from this column's plane, the voxel lines lie that the next columns will need first."""
+    return 2.0 if ray[7 - axis] > 0 else -1.0
+
+
+@inlined
 def _step_length(row: int, rise: float, row_rise: float, dz: float, flat: float, dt: float) -> Any:
     """Millimetres from slab to slab along the rays of one register of rows."""
     height = (simd.ramp() * row_rise + (rise + row * row_rise)) * dz
@@ -102,7 +108,7 @@ def forward(
             ray, line % columns, spacing, volume.shape
         )
         slab_stride, cross_stride, width = (ny * nz, nz, ny) if axis == 0 else (nz, ny * nz, nx)
-        source_z, row_rise = ray[2], ray[11]
+        source_z, row_rise, lead = ray[2], ray[11], _lead(ray, axis)
         for row in range(0, rows, WIDTH):
             simd.store(panels, out + row, simd.fill(0.0))
         for batch in range(first, last, _BATCH):
@@ -121,6 +127,9 @@ def forward(
                 depth = t + (batch + n) * dt
                 z0, step = float32(source_z + depth * rise + 1), float32(depth * row_rise)
                 lowest = max(int(-z0 / step), 0) // WIDTH * WIDTH
+                ahead = (batch + n) * slab_stride + int(cross + (batch + n) * slope + lead) * cross_stride
+                for z in range(0, nz, WIDTH):
+                    simd.prefetch(volume, ahead + z)
                 for row in range(lowest, min(int((nz + 1 - z0) / step) + 1, rows), WIDTH):
                     sample = _interpolate(
                         lines, origin + n * pitch - 1, z0 + float32(row) * step, step, float32(nz + 1)
@@ -157,7 +166,7 @@ def adjoint(
         first, last = max(first, start), min(last, stop)
         if axis != along or first >= last:
             continue
-        source_z, row_rise = ray[2], ray[11]
+        source_z, row_rise, lead = ray[2], ray[11], _lead(ray, axis)
         for row in range(0, rows, WIDTH):
             length = _step_length(row, rise, row_rise, spacing[2], flat, dt)
             simd.store(weighted, row, simd.load(panels, line * rows + row) * length)
@@ -167,9 +176,11 @@ def adjoint(
             b = a + (above - below) * cross_stride
             depth = t + slab * dt
             z0, step = float32(source_z + depth * rise), float32(depth * row_rise)
+            ahead = slab * slab_stride + int(cross + slab * slope + lead) * cross_stride
             per_voxel = float32(1) / step
             taps = min(math.ceil(float32(2) * per_voxel), rows)
             for z in range(max(int(z0), 0) // WIDTH * WIDTH, min(int(z0 + rows * step) + 2, nz), WIDTH):
+                simd.prefetch(volume, ahead + z)
                 # Each voxel collects the rows that pass within one voxel of it, from the lowest up.
                 begin = (float32(z - 1) - z0) * per_voxel + float32(1)
                 base = int(min(max(begin, float32(0)), float32(rows)))

@@ -8,7 +8,7 @@ import numpy as np
 
 from eureca.errors import Refusal
 from eureca.geometry import ConeBeam, Grid
-from eureca.projector.backend import Backend
+from eureca.projector.backend import Backend, Penalty
 from eureca.projector.cpu import CpuBackend
 from eureca.projector.operator import Projector
 
@@ -57,5 +57,7 @@ def _tiny_case(backend: Backend) -> list[np.ndarray]:
     projector = Projector(geometry, Grid.centred((12, 10, 16), 2.5), backend)
     volume = backend.xp.asarray(np.random.default_rng(0).random(projector.grid.size, np.float32))
     panels = projector.forward(volume)
-    results = [panels, projector.adjoint(panels), projector.backproject(panels)]
+    gradient, estimate, scratch = (backend.zeros(volume.shape) for _ in range(3))
+    backend.descend(volume, gradient, volume + 1, estimate, scratch, Penalty(1, 2, 3, 0.1, 1, 0.2), 0.5)
+    results = [panels, projector.adjoint(panels), projector.backproject(panels), gradient]
     return [backend.to_host(result) for result in results]

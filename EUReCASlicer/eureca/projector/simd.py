@@ -102,6 +102,13 @@ def _pick(builder: Any, array: Any, start: Any, index: Any) -> Any:
     return builder.select(builder.icmp_signed("<", at, _INTS([WIDTH] * WIDTH)), *halves)
 
 
+def _prefetch(builder: Any, array: Any, start: Any) -> None:
+    address = builder.bitcast(builder.gep(array, [start]), cgutils.voidptr_t)
+    kind = ir.FunctionType(ir.VoidType(), [address.type, _INT, _INT, _INT])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [address, _INT(0), _INT(2), _INT(1)])
+
+
 def _shifted(builder: Any, low: Any, high: Any, by: int) -> Any:
     return builder.shuffle_vector(low, high, _INTS(list(range(by, by + WIDTH))))
 
@@ -152,6 +159,8 @@ store = _operation(
     3,
 )
 """store(array, start, lanes)"""
+prefetch = _operation(types.none, _prefetch, 2)
+"""prefetch(array, start): a hint to the cache. Any address will do."""
 gather = _operation(_LANES, _gather, 3)
 """gather(array, start, index): array[start + index] for whole-numbered lanes, or for `offsets`."""
 pick = _operation(_LANES, _pick, 3)

@@ -1,0 +1,106 @@
+"""Where the solver works. It must model all that the rays cross, which can be more than the output grid."""
+
+import numpy as np
+
+from eureca.geometry import FieldOfView, Grid
+from eureca.methods.completion import overhang
+from eureca.projector import LINE_MULTIPLE, Array, Backend, Projector, to_panels
+from eureca.projector.panel import binned
+from eureca.scan import Scan
+
+Box = tuple[np.ndarray, np.ndarray]
+"""The lowest and the highest corner, in mm."""
+
+_FAINT = 0.1
+"""Outside the field of view, less than this share of water's attenuation counts as air."""
+_EMPTY_RAY = 0.5
+"""A ray is empty if it crosses less than this many mm of water, noise aside."""
+
+
+def irradiated_box(scan: Scan) -> Box:
+    """All that the beams cross, out to the estimated outline of a patient who is wider than the panel."""
+    geometry = scan.geometry
+    edges = scan.projections[..., [0, -1]]
+    if scan.mask is not None:
+        edges = np.where(scan.mask[..., [0, -1]], edges, 0)
+    if geometry.is_half_fan:
+        edges = edges[..., int(geometry.shift_u.mean() > 0)]
+    scale = (geometry.sad / geometry.sdd)[:, None]
+    radius = min(
+        np.abs(geometry.u() * scale).max() + overhang(edges, scan.mu_water), 0.6 * geometry.sad.min()
+    )
+    heights = (geometry.v() * scale)[..., None] * (1 + np.array([-1, 1]) * radius / geometry.sad.min())
+    return np.array([-radius, -radius, heights.min()]), np.array([radius, radius, heights.max()])
+
+
+def occupied_box(scan: Scan, noise: float, coarse: Array, grid: Grid, backend: Backend) -> Box:
+    """The part of a coarse solution's grid that is not air.
+
+    In the field of view only an empty ray shows that a voxel is air, so no small object is lost.
+    """
+    sample = scan[:: max(len(scan) // 24, 1)]
+    limit = _EMPTY_RAY * scan.mu_water + 5 * np.sqrt(noise / np.prod(scan.geometry.pixel_at_isocentre))
+    filled = sample.projections > limit
+    if sample.mask is not None:
+        filled |= ~sample.mask
+    shadows = binned(
+        Scan(filled, sample.geometry, sample.patient), (1.5 * grid.spacing[0], 1.5 * grid.spacing[2])
+    )
+    in_field = FieldOfView.of(scan.geometry).mask(grid).T
+    kept = backend.xp.asarray(in_field) | (coarse > _FAINT * scan.mu_water)
+    for view in range(len(shadows)):
+        # Bordered by rays that are not known to be empty, so that a voxel off the panel is kept.
+        image = np.pad(
+            shadows.projections[view : view + 1] > 0, ((0, 0), (1, 1), (0, 0)), constant_values=True
+        )
+        geometry = shadows.geometry[view : view + 1].window(
+            range(-1, image.shape[1] - 1), range(image.shape[2])
+        )
+        projector, panels = Projector(geometry, grid, backend), to_panels(image, backend)
+        kept &= (projector.backproject(panels) > 0) | (projector.backproject(1 - panels) == 0)
+    kept = backend.to_host(kept)
+    if not kept.any():
+        return grid.bounds
+    spans = [np.flatnonzero(kept.any(axis=others))[[0, -1]] for others in ((1, 2), (0, 2), (0, 1))]
+    low, high = np.array(grid.origin) + (np.transpose(spans) + np.array([[-1], [1]])) * grid.spacing
+    return low, high
+
+
+def covering(box: Box, lattice: Grid, factor: int, snap: int = 1) -> Grid:
+    """Voxels `factor` times the lattice's that cover a box, with their faces on those of the lattice.
+
+    The box is first widened to multiples of `snap` voxels. Lines along z suit the kernels.
+    """
+    spacing, corner = np.multiply(lattice.spacing, factor), lattice.bounds[0]
+    start = np.floor((box[0] - corner) / (spacing * snap) + 1e-6) * snap
+    size = np.maximum(np.ceil((box[1] - corner) / (spacing * snap) - 1e-6) * snap - start, 2 * snap).astype(
+        int
+    )
+    spare = -size[2] % LINE_MULTIPLE
+    size[2] += spare
+    start[2] -= spare // (2 * snap) * snap
+    return Grid(tuple(size), tuple(spacing), tuple(corner + (start + 0.5) * spacing))
+
+
+def regridded(volume: Array, source: Grid, target: Grid, backend: Backend) -> Array:
+    """Linear interpolation between axis-aligned grids, with 0 outside the source."""
+    xp = backend.xp
+    for axis in (2, 1, 0):
+        centres = target.origin[axis] + target.spacing[axis] * np.arange(target.size[axis])
+        position, last = (
+            np.round((centres - source.origin[axis]) / source.spacing[axis], 6),
+            source.size[axis] - 1,
+        )
+        inside = np.abs(position - last / 2) <= (last + 1) / 2
+        below, share = np.divmod(np.clip(position, 0, last), 1)
+        shape = [-1 if other == axis else 1 for other in range(3)]
+        blend = volume.take(xp.asarray(below.astype(int)), axis)
+        blend *= xp.asarray((inside * (1 - share)).reshape(shape), dtype=np.float32)
+        if share.any():
+            above = volume.take(xp.asarray(np.minimum(below + 1, last).astype(int)), axis)
+            above *= xp.asarray((inside * share).reshape(shape), dtype=np.float32)
+            blend += above
+        volume = blend
+    result = backend.zeros(target.size)
+    result[...] = volume
+    return result
