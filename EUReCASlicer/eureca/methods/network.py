@@ -2,15 +2,18 @@
 
 import numpy as np
 
+from eureca.errors import Refusal
 from eureca.geometry import Grid
 from eureca.methods.base import Outcome, Settings
 from eureca.network import require_torch
 from eureca.network.angular import uses_parker
 from eureca.network.catalogue import describe_views, suitable_model
-from eureca.network.framing import frame_angles, into_frame, measured_views, onto_grid
+from eureca.network.framing import frame_angles, into_frame, measured_views
 from eureca.network.store import find_model
 from eureca.progress import Progress, portion
 from eureca.scan import Scan
+from eureca.units import AIR_HU
+from eureca.volume import resample
 
 
 def run(scan: Scan, grid: Grid, settings: Settings, progress: Progress) -> Outcome:
@@ -18,14 +21,13 @@ def run(scan: Scan, grid: Grid, settings: Settings, progress: Progress) -> Outco
 
     A model that is named also runs on views unlike those of its training, with a warning.
     """
-    scan = measured_views(scan)
-    angles = frame_angles(scan.geometry)
-    model = find_model(suitable_model(angles).name if settings.model is None else settings.model)
-    framed = into_frame(scan, model, portion(progress, 0, 0.01))
-
     require_torch()
     from eureca.network.runner import runner_for
 
+    scan = measured_views(scan)
+    angles = frame_angles(scan.geometry)
+    model = find_model(_choose_model(scan, angles) if settings.model is None else settings.model)
+    framed = into_frame(scan, model, portion(progress, 0, 0.01))
     runner = runner_for(model, settings.device, portion(progress, 0.01, 0.04))
     prediction = runner.predict(
         framed.views, framed.angles, model.frame, settings.precision, portion(progress, 0.04, 1)
@@ -49,7 +51,14 @@ def run(scan: Scan, grid: Grid, settings: Settings, progress: Progress) -> Outco
         "precision": prediction.precision,
         "fdk_weighting": "parker" if uses_parker(framed.angles) else "gap",
     }
-    return Outcome(onto_grid(prediction.hu, framed.grid, grid), details, tuple(warnings))
+    return Outcome(resample(prediction.hu, framed.grid, grid, AIR_HU), details, tuple(warnings))
+
+
+def _choose_model(scan: Scan, angles: np.ndarray) -> str:
+    """A half fan is refused here, so that nobody downloads a model only to learn that."""
+    if scan.geometry.is_half_fan:
+        raise Refusal("No published model was trained for a half-fan scan. Use the method iterative.")
+    return suitable_model(angles).name
 
 
 def _extent(grid: Grid) -> np.ndarray:

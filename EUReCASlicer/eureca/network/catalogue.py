@@ -41,33 +41,21 @@ class TrainedViews:
 
 @dataclass(frozen=True)
 class PublishedModel:
-    """`selection` is the options that choose such views; `mode` is the trajectory's name in train_opt.ini."""
+    """`mode` is the name of its trajectory in train_opt.ini."""
 
     name: str
     trained: TrainedViews
-    selection: str
     mode: str | None
 
 
 PUBLISHED = {
     model.name: model
     for model in (
-        PublishedModel(
-            "eureca_main", TrainedViews((8, 100), (172, 211)), "--trajectory half-scan --views 20", "halcyon"
-        ),
-        PublishedModel(
-            "eureca_arc120",
-            TrainedViews((15, 50), (108, 120)),
-            "--trajectory arc120 --views 30",
-            "shortarc120",
-        ),
-        PublishedModel(
-            "eureca_arc90", TrainedViews((15, 45), (80, 90)), "--trajectory arc90 --views 30", "shortarc"
-        ),
-        PublishedModel(
-            "eureca_4view", TrainedViews((4, 4), (134, 134), (0, 44, 90, 134)), "--trajectory four", None
-        ),
-        PublishedModel("eureca_2ortho", TrainedViews((2, 2), (90, 90)), "--trajectory two", "2orthogonal"),
+        PublishedModel("eureca_main", TrainedViews((8, 100), (172, 211)), "halcyon"),
+        PublishedModel("eureca_arc120", TrainedViews((15, 50), (108, 120)), "shortarc120"),
+        PublishedModel("eureca_arc90", TrainedViews((15, 45), (80, 90)), "shortarc"),
+        PublishedModel("eureca_4view", TrainedViews((4, 4), (134, 134), (0, 44, 90, 134)), None),
+        PublishedModel("eureca_2ortho", TrainedViews((2, 2), (90, 90)), "2orthogonal"),
     )
 }
 
@@ -91,6 +79,6 @@ def suitable_model(angles: np.ndarray) -> PublishedModel:
     known = "; ".join(str(model.trained) for model in PUBLISHED.values())
     raise Refusal(
         f"No published model was trained for {describe_views(angles)}. They know: {known}. "
-        f"Choose such views, for example with {PUBLISHED['eureca_main'].selection}, "
+        "Choose such views, for example with --trajectory half-scan --views 20, "
         "or use the method iterative."
     )

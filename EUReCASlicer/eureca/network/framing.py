@@ -1,4 +1,4 @@
-"""Bringing a scan into a model's frame, order and detector, and its volume back out."""
+"""Bringing a scan into a model's frame, order and detector."""
 
 from typing import NamedTuple
 
@@ -14,12 +14,12 @@ from eureca.network.unmeasured import complete_views
 from eureca.progress import Progress, silent
 from eureca.projector.panel import binned, resampled
 from eureca.scan import Scan
-from eureca.units import AIR_HU
 
 MAX_ZOOM = 0.15  # by which another source distance may change the size of the anatomy that the model sees
 MAX_WOBBLE = 0.01  # of the source distance, between views
 SAME_PIXEL = 0.05  # of a pixel, anywhere on the detector
 VIEWS_AT_ONCE = 16
+MAX_VIEWS = 256  # the feature maps of all views are in memory together
 
 
 class FramedScan(NamedTuple):
@@ -44,6 +44,11 @@ def frame_angles(geometry: ConeBeam) -> np.ndarray:
 
 def into_frame(scan: Scan, model: ModelFolder, progress: Progress = silent) -> FramedScan:
     """The views of a head-first supine scan as the model expects them, or a refusal with the reason."""
+    if len(scan) > MAX_VIEWS:
+        raise Refusal(
+            f"The scan has {len(scan)} views, and the network takes at most {MAX_VIEWS}. "
+            "Choose fewer, for example with --views 100, or use the method iterative."
+        )
     frame = model.frame
     zoom = _zoom(scan.geometry, frame)
     angles = frame_angles(scan.geometry)
@@ -102,19 +107,3 @@ def _in_trained_sectors(angles: np.ndarray, trained: TrainedViews | None, sector
         return angles
     fixed, width = np.array(trained.fixed, np.float32), 360 / sectors
     return np.where(angles // width == fixed // width, angles, fixed)
-
-
-def onto_grid(hu: np.ndarray, source: Grid, target: Grid) -> np.ndarray:
-    """Interpolate [z, y, x] linearly between axis-aligned grids. Outside the source there is air."""
-    steps = np.divide(target.spacing, source.spacing)
-    starts = np.subtract(target.origin, source.origin) / source.spacing
-    for axis, step, start, count in zip((2, 1, 0), steps, starts, target.size, strict=True):
-        length, position = hu.shape[axis], start + step * np.arange(count)
-        if count == length and np.allclose(position, np.arange(count), rtol=0, atol=1e-4):
-            continue
-        inside, position = np.abs(position - (length - 1) / 2) <= length / 2, position.clip(0, length - 1)
-        below = np.minimum(position.astype(int), length - 2)
-        share = np.expand_dims((position - below).astype(np.float32), [n for n in range(3) if n != axis])
-        hu = hu.take(below, axis) * (1 - share) + hu.take(below + 1, axis) * share
-        hu.swapaxes(0, axis)[~inside] = AIR_HU
-    return hu

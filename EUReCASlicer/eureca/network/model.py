@@ -44,32 +44,30 @@ class Network(nn.Module):
         `views` are [view, row, column] with a largest value of 1, `angles` are θ in degrees, and `fdk` is
         `in_frame_fdk` of both.
         """
-        return self.from_features(self.encoder(views), angles, fdk, frame)
+        return self.decode(*self.fuse(self.encoder(views), angles, fdk, frame))
 
-    def from_features(self, maps: FeatureMaps, angles: Tensor, fdk: Tensor, frame: Frame) -> Tensor:
-        """`forward`, for views that `encoder` has already seen. The shares are those of a CPU's time."""
+    def fuse(self, maps: FeatureMaps, angles: Tensor, fdk: Tensor, frame: Frame) -> list[Tensor]:
+        """The lifted views joined with the FDK features, at each scale. Progress follows a CPU's time."""
         announce("Encoding the FDK volume", 0.04)
         covered = coverage(angles, frame, fdk.dtype)
         priors = self.fdk_encoder(fdk, covered.descriptor)
         maps = maps._replace(coarse=self.modln(maps.coarse, angles, frame))
-        grids = [
-            self._lift(scale, scale_maps, angles, frame)
-            for scale, scale_maps in zip(SCALES, maps, strict=True)
-        ]
+        grids = [self._lift(scale, x, angles, frame) for scale, x in zip(SCALES, maps, strict=True)]
         gates = (self.fdkfuse_fine, self.fdkfuse_mid, self.fdkfuse_coarse)
-        fine, mid, coarse = (gate(*x) for gate, *x in zip(gates, grids, priors, covered.grids, strict=True))
-        del grids, priors
+        return [gate(*x) for gate, *x in zip(gates, grids, priors, covered.grids, strict=True)]
+
+    def decode(self, fine: Tensor, mid: Tensor, coarse: Tensor) -> Tensor:
         announce("Refining the volume", 0.06)
         coarse = self.refine_tf(coarse)
-        announce("Decoding the volume", 0.16)
+        announce("Decoding the volume", 0.19)
         return self.decoder(fine, mid, coarse)
 
     def _lift(self, scale: Scale, maps: Tensor, angles: Tensor, frame: Frame) -> Tensor:
         aggregate, correct, merge, share = {
             FINE: (self.aggr_fine, self.feature_spatial_refine_fine, self.refine_fine, 0.05),
             MID: (self.aggr_mid, self.feature_spatial_refine_mid, self.refine_mid, 0.02),
-            COARSE: (self.aggr, self.feature_spatial_refine, self.refine_coarse, 0.67),
+            COARSE: (self.aggr, self.feature_spatial_refine, self.refine_coarse, 0.64),
         }[scale]
         announce(f"Lifting the views to the {scale.name} grid", share)
         learned, statistics = aggregate(maps, angles, Lifting(angles, frame, scale))
-        return merge.merge(correct(learned), statistics)
+        return merge(correct(learned), statistics)

@@ -70,7 +70,9 @@ class Runner:
                 maps = self._views.encode(views, peak, precision)
             with tracking(portion(progress, encoded, 1)):
                 theta, prior = (torch.from_numpy(array).to(self.device) for array in (angles, fdk))
-                volume = self.network.from_features(maps, theta, prior, frame)
+                grids = self.network.fuse(maps, theta, prior, frame)
+                del maps  # before the decoder, where memory peaks
+                volume = self.network.decode(*grids)
             hu = (volume.permute(2, 1, 0).contiguous() * HU_RANGE + AIR_HU).cpu().numpy()
         if not np.isfinite(hu).all():
             raise Refusal(

@@ -1,11 +1,17 @@
 """Convolutions of channels-last views and volumes."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from eureca.network.ops.pieces import allocate, cpu_inference, pieces
+from eureca.network.ops.pieces import CPU_PIECE, allocate, cpu_inference
 from eureca.network.ops.precision import working_dtype
+from eureca.network.ops.tracking import report
+from eureca.network.ops.winograd import TILE, WinogradConv
+
+WINOGRAD_PLANE = 512  # voxels; with fewer, reading six kernels for every plane costs more than is saved
 
 
 class ViewConv(nn.Conv2d):
@@ -33,17 +39,31 @@ class SlabConv(VolumeConv):
         if not cpu_inference(input):
             return super().forward(input)
         dtype = working_dtype(input)
-        weight = self.weight.to(dtype, memory_format=torch.channels_last_3d)
         shape = (*input.shape[:-1], self.out_channels)
         reuse = overwrite and input.shape == shape and input.dtype == dtype
-        result = input if reuse else allocate(shape, weight)
-        before = torch.zeros_like(input[:1])
-        for piece in pieces(len(input), input[0].numel() // 2, input.device):
-            after = (
-                input[piece.stop : piece.stop + 1] if piece.stop < len(input) else torch.zeros_like(before)
-            )
-            slab = torch.cat([before, input[piece], after])
-            before = slab[-2:-1]
-            planes = functional.conv3d(slab[None].movedim(-1, 1), weight, self.bias, padding=(0, 1, 1))
-            result[piece] = planes[0].movedim(0, -1)
+        result = input if reuse else allocate(shape, input.new_empty(0, dtype=dtype))
+        convolve, thickness = self._plan(input, dtype)
+        before = padding = torch.zeros_like(input[:1])
+        for start in range(0, len(input), thickness):
+            report()
+            stop = start + thickness
+            slab = torch.cat([before, input[start : stop + 1], *([padding] if stop >= len(input) else [])])
+            before = slab[-2:-1]  # a copy of the plane that the result is about to cover
+            result[start:stop] = convolve(slab)
         return result
+
+    def _plan(self, volume: Tensor, dtype: torch.dtype) -> tuple[Callable[[Tensor], Tensor], int]:
+        """How to convolve a slab that has a plane of margin on each side, and how many planes to ask for."""
+        if (
+            dtype != torch.bfloat16
+            and len(volume) % TILE == 0
+            and volume[0, ..., 0].numel() >= WINOGRAD_PLANE
+        ):
+            return WinogradConv(self.weight, self.bias), TILE
+        weight = self.weight.to(dtype, memory_format=torch.channels_last_3d)
+
+        def directly(slab: Tensor) -> Tensor:
+            planes = functional.conv3d(slab[None].movedim(-1, 1), weight, self.bias, padding=(0, 1, 1))
+            return planes[0].movedim(0, -1)
+
+        return directly, max(TILE, CPU_PIECE // volume[0].numel())

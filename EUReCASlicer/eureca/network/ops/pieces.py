@@ -21,7 +21,9 @@ def cpu_inference(x: Tensor) -> bool:
 def pieces(count: int, item_size: int, device: torch.device) -> Iterator[slice]:
     """Split `count` items, each with temporaries of `item_size` elements. Autograd gets them whole."""
     budget = CPU_PIECE if device.type == "cpu" else GPU_PIECE
-    step = count if torch.is_grad_enabled() else max(1, budget // item_size)
+    fitting = max(1, budget // item_size)
+    # A power of two divides evenly among threads and among the blocks of a product.
+    step = max(count, 1) if torch.is_grad_enabled() else 1 << (fitting.bit_length() - 1)
     for start in range(0, count, step):
         report()
         yield slice(start, min(start + step, count))

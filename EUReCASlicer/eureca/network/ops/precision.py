@@ -14,7 +14,7 @@ def working_dtype(x: Tensor) -> torch.dtype:
 
 def full_precision(device: torch.device) -> AbstractContextManager[object]:
     """A block that stays out of bf16."""
-    return torch.autocast(device.type, enabled=False)
+    return torch.autocast("cuda" if device.type == "cuda" else "cpu", enabled=False)
 
 
 def gains_from_bf16(device: torch.device) -> bool:

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from eureca.network.ops.convolution import SlabConv
-from eureca.network.ops.linear import Linear
+from eureca.network.ops.linear import linear
 from eureca.network.ops.norm import group_statistics
 from eureca.network.ops.pieces import per_position
 
@@ -41,13 +41,14 @@ class Correction(nn.Module):
         return per_position(torch.sub, grid, self.artifact_predictor(grid), width=grid.shape[-1])
 
 
-class Merge(Linear):
+class Merge(nn.Conv3d):
     """Mixes the corrected grid with the mean and the maximum of the samples."""
 
     def __init__(self, width: int) -> None:
-        super().__init__(3 * width, width, spatial_axes=3)
+        super().__init__(3 * width, width, 1)
 
-    def merge(self, corrected: Tensor, statistics: Tensor) -> Tensor:
-        return per_position(
-            lambda *parts: self(torch.cat(parts, -1)), corrected, statistics, width=self.in_features
-        )
+    def forward(self, *grids: Tensor) -> Tensor:
+        def mix(*parts: Tensor) -> Tensor:
+            return linear(torch.cat(parts, -1), self.weight.flatten(1), self.bias)
+
+        return per_position(mix, *grids, width=self.in_channels)

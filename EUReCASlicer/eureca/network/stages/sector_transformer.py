@@ -7,6 +7,7 @@ from torch.nn import functional
 from eureca.network.config import Architecture
 from eureca.network.ops.attention import SelfAttention
 from eureca.network.ops.linear import Linear
+from eureca.network.ops.precision import working_dtype
 from eureca.network.ops.tracking import report
 from eureca.network.stages.sectors import SectorAggregator, SectorViews, sector_directions, sum_by_sector
 
@@ -38,6 +39,7 @@ class _Transformer(nn.Module):
 
     def forward(self, tokens: Tensor) -> Tensor:
         """The class token after the last layer, which therefore need not update the others."""
+        tokens = tokens.to(working_dtype(tokens))
         for layer in self.layers:
             report()
             tokens = layer(tokens, first_only=layer is self.layers[-1])

@@ -31,8 +31,8 @@ def sector_of(angles: Tensor, sectors: int) -> Tensor:
 
 def sector_directions(sectors: int, device: torch.device | None = None) -> Tensor:
     """The unit vector towards the source at the centre of each sector: [sector, 3]."""
-    centre = (torch.arange(sectors, dtype=torch.float64, device=device) + 0.5) * (2 * math.pi / sectors)
-    return torch.stack([centre.cos(), centre.sin(), torch.zeros_like(centre)], -1).float()
+    centres = [(sector + 0.5) * 2 * math.pi / sectors for sector in range(sectors)]
+    return torch.tensor([(math.cos(centre), math.sin(centre), 0.0) for centre in centres], device=device)
 
 
 def sum_by_sector(values: Tensor, sector: Tensor, sectors: int) -> Tensor:

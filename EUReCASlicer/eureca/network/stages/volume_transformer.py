@@ -17,9 +17,7 @@ class _RotaryCode(nn.Module):
     def __init__(self, width: int) -> None:
         super().__init__()
         pairs = width // 6
-        self.register_buffer(
-            "inv_freq", (10000 ** (-torch.arange(pairs, dtype=torch.float64) / pairs)).float()
-        )
+        self.register_buffer("inv_freq", torch.tensor([10000 ** (-pair / pairs) for pair in range(pairs)]))
 
     def forward(self, grid: Tensor) -> Tensor:
         axes = (torch.arange(n, device=grid.device) for n in grid.shape[:3])
