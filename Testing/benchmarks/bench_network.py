@@ -21,6 +21,7 @@ from pathlib import Path
 import torch
 
 import eureca
+from eureca.network import require_torch
 from eureca.network.config import Architecture, Frame
 from eureca.network.model import Network
 from eureca.network.ops.precision import gains_from_bf16
@@ -85,6 +86,7 @@ def in_own_process(function, *arguments):
 
 
 def main():
+    require_torch()  # the processes that measure inherit the thread settings that it makes
     usable = ["fp32", "bf16"] if gains_from_bf16(torch.device("cpu")) else ["fp32"]
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--views", type=int, nargs="+", default=[20])

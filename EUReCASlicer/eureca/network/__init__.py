@@ -3,11 +3,19 @@
 Only `ops`, `stages`, `model`, `weights`, `view_cache` and `runner` import torch.
 """
 
+import os
+
 from eureca.errors import Refusal
 
 
 def require_torch() -> None:
-    """Call this before importing a module that needs torch."""
+    """Call this before importing a module that needs torch.
+
+    On Linux, torch's threads spin for milliseconds after each operation. That halves its speed when another
+    program needs a core, so the spin is cut to microseconds unless the user has chosen otherwise.
+    """
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     try:
         import torch  # noqa: F401
     except (ImportError, OSError) as problem:

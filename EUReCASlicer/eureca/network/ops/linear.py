@@ -16,8 +16,8 @@ from torch.nn import functional
 from eureca.network.ops.pieces import cpu_inference
 from eureca.network.ops.precision import working_dtype
 
-# By address and shape: a weight, which is held so that its address stays unique, and its packed form.
-_Packed = dict[tuple[int, torch.Size], tuple[Tensor, Tensor]]
+# By address, shape and format: a weight, held so that its address stays unique, and its packed form.
+_Packed = dict[tuple[int, torch.Size, torch.dtype], tuple[Tensor, Tensor]]
 _kept: ContextVar[_Packed | None] = ContextVar("packed_weights", default=None)
 
 
@@ -46,7 +46,7 @@ def _packed(weight: Tensor, dtype: torch.dtype) -> Tensor:
     kept = _kept.get()
     if kept is None:
         kept = {}
-    key = (weight.data_ptr(), weight.shape)
+    key = (weight.data_ptr(), weight.shape, dtype)
     if key not in kept:
         kept[key] = weight, torch.ops.mkldnn._reorder_linear_weight(weight.to(dtype).contiguous())
     return kept[key][1]
@@ -69,8 +69,8 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None, gelu: bool = F
 class Linear(nn.Linear):
     """A linear layer. With `spatial_axes`, its weight has the shape of a 1×1 or 1×1×1 convolution's."""
 
-    def __init__(self, inputs: int, outputs: int, spatial_axes: int = 0) -> None:
-        super().__init__(inputs, outputs)
+    def __init__(self, inputs: int, outputs: int, spatial_axes: int = 0, bias: bool = True) -> None:
+        super().__init__(inputs, outputs, bias)
         self.weight = nn.Parameter(self.weight.detach().view(outputs, inputs, *[1] * spatial_axes))
 
     def forward(self, input: Tensor, gelu: bool = False) -> Tensor:

@@ -18,7 +18,7 @@ def group_statistics(volume: Tensor, groups: int) -> tuple[Tensor, Tensor]:
     table = volume.reshape(-1, volume.shape[-1])
     count, channels = table.shape
     sums = table.new_zeros((2, channels), dtype=torch.float64)
-    for piece in pieces(count, 8 * channels, table.device):
+    for piece in pieces(count, 2 * channels, table.device):
         values = table[piece].to(torch.promote_types(table.dtype, torch.float32))
         sums = sums + torch.stack([values.sum(0), values.square().sum(0)])
     mean, square = (sums.view(2, groups, -1).mean(2) / count).repeat_interleave(channels // groups, dim=1)
@@ -36,7 +36,7 @@ class VolumeNorm(nn.GroupNorm):
 
     def forward(self, input: Tensor) -> Tensor:
         scale, shift = self.scale_and_shift(input)
-        return per_position(lambda x: torch.addcmul(shift, x, scale), input, width=8 * len(scale))
+        return per_position(lambda x: torch.addcmul(shift, x, scale), input, width=2 * len(scale))
 
 
 class NormGelu(VolumeNorm):
@@ -47,6 +47,6 @@ class NormGelu(VolumeNorm):
         return per_position(
             lambda x: functional.gelu(torch.addcmul(shift, x, scale).to(x.dtype)),
             input,
-            width=8 * len(scale),
+            width=2 * len(scale),
             overwrite=True,
         )

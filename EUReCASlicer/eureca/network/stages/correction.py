@@ -23,7 +23,7 @@ class _InstanceNorm(nn.Module):
         return per_position(
             lambda x: functional.leaky_relu(torch.addcmul(shift, x, scale), LEAK),
             volume,
-            width=8 * width,
+            width=2 * width,
             overwrite=True,
         )
 

@@ -1,8 +1,9 @@
 """Across sectors at the mid and fine scales: a softmax over the occupied sectors."""
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from eureca.network.ops.linear import Linear
 from eureca.network.ops.precision import full_precision
 from eureca.network.stages.sectors import SectorAggregator, SectorViews, sum_by_sector
 
@@ -16,14 +17,14 @@ class SectorPooling(SectorAggregator):
 
     def __init__(self, width: int, sectors: int) -> None:
         super().__init__(width, sectors)
-        self.score_bin = nn.Linear(width, 1, bias=False)
+        self.score_bin = Linear(width, 1, bias=False)
 
     def pool(self, views: SectorViews) -> Tensor:
         occupied = views.seen_by > 0
         with full_precision(views.samples.device):
-            probe = self.score_bin.weight[0]
-            scores = sum_by_sector(views.share * (views.samples @ probe), views.sector, self.sectors)
-            scores = scores + views.code @ (probe @ self.geom_proj.weight)  # the bias cancels in the softmax
+            by_view = views.share * self.score_bin(views.samples)[..., 0]
+            by_code = views.code @ (self.score_bin.weight[0] @ self.geom_proj.weight)  # its bias would cancel
+            scores = sum_by_sector(by_view, views.sector, self.sectors) + by_code
             weight = scores.masked_fill(~occupied, torch.finfo(scores.dtype).min).softmax(1)
             features = (weight[:, views.sector] * views.share)[:, None] @ views.samples
             pooled = features + self.geom_proj(weight[:, None] @ views.code)

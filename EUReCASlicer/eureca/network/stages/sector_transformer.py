@@ -62,8 +62,8 @@ class SectorTransformer(SectorAggregator):
             width, architecture.sector_heads, architecture.sector_hidden, architecture.sector_layers
         )
 
-    def rows_per_node(self, views: int) -> int:
-        return max(views // 2, 2 * self.sectors)
+    def vectors_per_node(self, views: int) -> int:
+        return max(super().vectors_per_node(views), 2 * self.sectors)
 
     def pool(self, views: SectorViews) -> Tensor:
         features = sum_by_sector(views.share[..., None] * views.samples, views.sector, self.sectors)

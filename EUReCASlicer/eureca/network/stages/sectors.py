@@ -55,7 +55,7 @@ class SectorAggregator(nn.Module):
     def __init__(self, width: int, sectors: int) -> None:
         super().__init__()
         self.sectors = sectors
-        self.score_view = nn.Linear(width, 1, bias=False)
+        self.score_view = Linear(width, 1, bias=False)
         self.geom_proj = Linear(4, width)
         self.fc = nn.Sequential(Linear(width, width), nn.LayerNorm(width), nn.ReLU())
 
@@ -63,9 +63,9 @@ class SectorAggregator(nn.Module):
         """One vector per node."""
         raise NotImplementedError
 
-    def rows_per_node(self, views: int) -> int:
-        """How many vectors `pool` holds for a node."""
-        return views
+    def vectors_per_node(self, views: int) -> int:
+        """Sets the size of a piece. Pooling takes many short steps, so its pieces may be large."""
+        return -(-views // 2)
 
     def sort_into_sectors(self, maps: Tensor, sector: Tensor, lifting: Lifting, nodes: slice) -> SectorViews:
         row, column = lifting.coordinates(nodes)
@@ -90,6 +90,6 @@ class SectorAggregator(nn.Module):
             return torch.cat([learned, views.samples.mean(1), views.samples.amax(1)], -1)
 
         with keeping_weights_packed():
-            table = assemble(aggregate, lifting.count, self.rows_per_node(len(maps)) * width, maps.device)
+            table = assemble(aggregate, lifting.count, self.vectors_per_node(len(maps)) * width, maps.device)
         grid = table.view(*lifting.shape, -1)
         return grid[..., :width], grid[..., width:]

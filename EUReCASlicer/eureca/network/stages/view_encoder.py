@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from eureca.network.config import SCALES, Architecture
 from eureca.network.ops.convolution import ViewConv
 from eureca.network.ops.linear import Linear
+from eureca.network.ops.pieces import pieces
 
 EPSILON = 1e-6
 DEVIATION_FLOOR = 1e-5
@@ -30,8 +31,10 @@ class _ResponseNorm(nn.Module):
         self.bias = nn.Parameter(torch.zeros(width))
 
     def forward(self, x: Tensor) -> Tensor:
+        bands = pieces(x.shape[1], x[:, 0].numel(), x.device)
+        energies = torch.stack([x[:, rows].square().sum((1, 2), keepdim=True) for rows in bands])
+        energy = energies.sum(0, dtype=self.weight.dtype)
         # The smallest normal number keeps the root differentiable for a channel that is zero throughout.
-        energy = x.square().sum((1, 2), keepdim=True).to(self.weight.dtype)
         response = energy.clamp(min=torch.finfo(energy.dtype).tiny).sqrt()
         gain = 1 + self.weight * response / (response.mean(-1, keepdim=True) + EPSILON)
         return torch.addcmul(self.bias.to(x.dtype), x, gain.to(x.dtype))
