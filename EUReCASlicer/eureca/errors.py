@@ -7,6 +7,10 @@ class Refusal(ValueError):
     """The request cannot be met. The message names the cause and the remedy."""
 
 
+class NotProjections(Refusal):
+    """A reconstructed volume was given where a scan was needed."""
+
+
 def require_range(name: str, value: float, low: float, high: float, unit: str = "") -> None:
     """Refuse a number that is not finite or lies outside `low` … `high`."""
     if not (math.isfinite(value) and low <= value <= high):

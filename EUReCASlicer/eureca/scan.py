@@ -104,7 +104,7 @@ class Scan:
         """Without the views, and the rows and columns at the panel's edges, in which nothing was measured."""
         if self.mask is None:
             return self
-        lit_views, lit = self.mask.any(axis=(1, 2)), self.mask.any(axis=0)
+        lit_views, lit = self.mask.any(axis=(1, 2)), np.asarray(self.mask.any(axis=0))
         if not lit_views.any():
             raise Refusal("Every ray of the scan is masked. Check the blade positions.")
         rows, columns = np.flatnonzero(lit.any(axis=1)), np.flatnonzero(lit.any(axis=0))

@@ -115,7 +115,10 @@ def frame_in(reference: Volume, patient: PatientFrame) -> PatientFrame:
     """Put a patient frame that is tied to nothing but the isocentre onto the reference's isocentre."""
     if patient.coordinates != "isocentre":
         return patient
-    return replace(patient, isocentre=reference.find_isocentre(), coordinates="reference")
+    # A vendor's grid follows the machine. A couch turned at the scan shows as a small tilt against LPS.
+    follows_machine = reference.isocentre is not None and np.trace(reference.grid.axes) > 2.9
+    rotation = reference.grid.direction if follows_machine else patient.rotation
+    return replace(patient, isocentre=reference.find_isocentre(), rotation=rotation, coordinates="reference")
 
 
 def to_image(values: np.ndarray, grid: Grid) -> sitk.Image:

@@ -63,7 +63,7 @@ def _beam_planes(geometry: ConeBeam, mask: np.ndarray | None) -> np.ndarray:
     """[view, 4, 4]: the four sides of each beam, as planes that are positive on the inside."""
     edges = np.tile([0.0, geometry.columns, 0.0, geometry.rows], (len(geometry), 1))
     if mask is not None:
-        for at, lit in ((0, mask.any(axis=1)), (2, mask.any(axis=2))):
+        for at, lit in ((0, np.asarray(mask.any(axis=1))), (2, np.asarray(mask.any(axis=2)))):
             edges[:, at], edges[:, at + 1] = (
                 lit.argmax(axis=1),
                 (lit.shape[1] - lit[:, ::-1].argmax(axis=1)) * lit.any(axis=1),

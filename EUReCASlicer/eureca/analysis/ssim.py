@@ -56,7 +56,7 @@ def _mean(moments: np.ndarray, region: np.ndarray, axes: tuple[int, ...]) -> flo
     inside = np.zeros(region.shape, bool)
     inside[fits] = region[fits]
     count = np.count_nonzero(inside)
-    return _total(moments.reshape(4, -1), inside.ravel()) / count if count else math.nan
+    return _total(moments.reshape(4, -1), inside.ravel()) / int(count) if count else math.nan
 
 
 @kernel

@@ -46,11 +46,12 @@ def add_position(parser: Any) -> None:
 
 
 def add_views(parser: ArgumentParser) -> None:
+    kinds = "; ".join(f"{name}: {text.lower()}" for name, text in TRAJECTORIES.items())
     group = parser.add_argument_group("views (angles are IEC 61217 source angles, in degrees)")
     group.add_argument("--views", metavar="N", type=_view_count, help="how many (default all)")
     group.add_argument(
         "--trajectory", metavar="T", choices=TRAJECTORIES, default="uniform",
-        help="; ".join(f"{name}: {text.lower()}" for name, text in TRAJECTORIES.items()) + " (default uniform)",
+        help=f"{kinds} (default uniform)",
     )  # fmt: skip
     group.add_argument("--start", metavar="DEG", type=float, help="where the trajectory begins")
     group.add_argument("--span", metavar="DEG", type=float, help="how far it reaches")

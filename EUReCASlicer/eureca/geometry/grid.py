@@ -93,18 +93,16 @@ class Grid:
 
     def coordinates(self) -> list[np.ndarray]:
         """x, y and z of the voxel centres, each shaped to broadcast against an array on the grid."""
-        k, j, i = np.ogrid[tuple(slice(count) for count in self.shape)]
-        return [
-            sum(
-                (
-                    np.float32(step) * index.astype(np.float32)
-                    for step, index in zip(row, (i, j, k), strict=False)
-                    if abs(step) > 1e-9
-                ),
-                np.float32(row[3]),
+        indices = np.ogrid[tuple(slice(count) for count in self.shape)][::-1]
+        result = []
+        for *steps, origin in self.affine[:3]:
+            terms = (
+                (step * index).astype(np.float32)
+                for step, index in zip(steps, indices, strict=True)
+                if abs(step) > 1e-9
             )
-            for row in self.affine[:3]
-        ]
+            result.append(sum(terms, np.array(origin, np.float32)))
+        return result
 
     def moved(self, transform: np.ndarray) -> Grid:
         """The same voxels after a rigid 4×4 transform."""

@@ -107,7 +107,7 @@ def choose_views(
         )
     if trajectory in FIXED_VIEWS:
         return views_at(angles, trajectory_angles(trajectory, arc, views))
-    slack = min(reach / 2, 0.5)
+    slack = _half_step(angles) if views else 1e-3  # a view just outside may be the nearest to an end
     along = arc.along(angles, slack)
     candidates = np.flatnonzero(along <= arc.span + slack)
     if views is None:
@@ -149,10 +149,14 @@ def views_at(available: ArrayLike, wanted: ArrayLike) -> np.ndarray:
     return np.array(sorted(chosen))
 
 
-def _reach(angles: np.ndarray) -> float:
-    """How far a view may be from the angle that it stands for: half the scan's step, within reason."""
+def _half_step(angles: np.ndarray) -> float:
     steps = np.diff(np.sort(angles % 360))
-    return float(np.clip(np.median(steps) / 2 + 1e-6, TOLERANCE, 10)) if len(steps) else TOLERANCE
+    return min(float(np.median(steps)) / 2 + 1e-6, 10) if len(steps) else 0.0
+
+
+def _reach(angles: np.ndarray) -> float:
+    """How far a view may be from the angle that it stands for."""
+    return max(_half_step(angles), TOLERANCE)
 
 
 def _fits(arc: Arc, within: Arc, slack: float) -> bool:

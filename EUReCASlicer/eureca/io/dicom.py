@@ -1,7 +1,10 @@
 """A DICOM CT series as a volume, with its patient position and isocentre. No identity is kept."""
 
+import logging
 import warnings
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +22,8 @@ _PLACEMENT = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing",
 def read_series(path: Path) -> Volume:
     """From a folder or zip that holds one CT series, or from any one file of a series."""
     one_file = path.is_file() and not is_zip(path)
-    with files_in(path.parent if one_file else path) as files, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # pydicom quotes the values that it finds invalid, which may identify
-        headers = {file: _header(file) for file in files if head(file, 132)[128:] == b"DICM"}
+    with files_in(path.parent if one_file else path) as files, quiet_pydicom():
+        headers = {file: read_header(file) for file in files if head(file, 132)[128:] == b"DICM"}
         slices = _one_series(headers, path)
         grid, ordered = _place(slices, path)
         first = slices[ordered[0]]
@@ -36,7 +38,19 @@ def read_series(path: Path) -> Volume:
         )
 
 
-def _header(file: Path) -> pydicom.Dataset:
+@contextmanager
+def quiet_pydicom() -> Iterator[None]:
+    """pydicom logs and warns of invalid values by quoting them, and they may identify the patient."""
+    log = logging.getLogger("pydicom")
+    was_disabled, log.disabled = log.disabled, True
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        log.disabled = was_disabled
+
+
+def read_header(file: Path) -> pydicom.Dataset:
     try:
         return pydicom.dcmread(file, stop_before_pixels=True)
     except Exception:  # pydicom raises many kinds on a damaged file
@@ -105,17 +119,16 @@ def _pixels(files: list[Path], grid: Grid, path: Path) -> np.ndarray:
 def _isocentre(headers: list[pydicom.Dataset], frame: str | None) -> tuple[float, ...] | None:
     """The acquisition isocentre that a structure set marks in this frame of reference."""
     for header in headers:
-        in_frame = {
-            roi.get("ROINumber")
-            for roi in header.get("StructureSetROISequence", ())
-            if roi.get("ReferencedFrameOfReferenceUID") == frame
-        }
+        if frame not in [
+            item.get("FrameOfReferenceUID") for item in header.get("ReferencedFrameOfReferenceSequence", ())
+        ]:
+            continue
         marked = {
             note.get("ReferencedROINumber")
             for note in header.get("RTROIObservationsSequence", ())
             if note.get("RTROIInterpretedType") == "ACQ_ISOCENTER"
         }
         for roi in header.get("ROIContourSequence", ()):
-            if roi.get("ReferencedROINumber") in in_frame & marked and roi.get("ContourSequence"):
+            if roi.get("ReferencedROINumber") in marked and roi.get("ContourSequence"):
                 return tuple(float(value) for value in roi.ContourSequence[0].ContourData[:3])
     return None

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from eureca.errors import Refusal
+from eureca.errors import NotProjections, Refusal
 from eureca.geometry import POSITIONS, PatientFrame
 from eureca.geometry.machines import check_degrees, check_units
 from eureca.io import native, rtk
@@ -120,7 +120,7 @@ def _not_a_scan(path: Path, files: list[Path]) -> Refusal:
     if any(
         file.name.lower().endswith(_STACK_SUFFIXES) or head(file, 132)[128:] == b"DICM" for file in files[:50]
     ):
-        return Refusal(
+        return NotProjections(
             f"{path.name} holds images but no projection geometry. "
             "If it is a reconstructed CT, make projections "
             "from it with `eureca simulate`, or give it as the reference. "

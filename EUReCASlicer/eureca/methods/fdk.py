@@ -7,7 +7,7 @@ from scipy.fft import next_fast_len
 
 from eureca.geometry import ConeBeam, FieldOfView, Grid
 from eureca.methods.base import Outcome, Settings
-from eureca.methods.completion import continuation, filled, overhang
+from eureca.methods.completion import completed
 from eureca.methods.redundancy import Redundancy
 from eureca.progress import Progress
 from eureca.projector import Array, Backend, Projector, choose_backend
@@ -45,44 +45,35 @@ def _filtered(
     scan: Scan, first_view: int, redundancy: Redundancy, native_pitch: float, backend: Backend
 ) -> tuple[Array, ConeBeam]:
     """Weighted and ramp-filtered panels, and the geometry that they are on."""
-    xp, geometry, images = backend.xp, scan.geometry, filled(scan)
-    pitch, columns = geometry.pixel_at_isocentre[0], geometry.columns
-    before, after = (math.ceil(overhang(images[..., edge], scan.mu_water) / pitch) for edge in (0, -1))
+    xp, geometry, wide = backend.xp, scan.geometry, completed(scan)
     # A half fan is filtered on the panel and its mirror image, as the ramp spreads into both.
     shift = float(geometry.shift_u.mean()) if redundancy.half_fan else 0.0
     mirror = math.ceil(2 * abs(shift) / geometry.pixel[0])
-    kept = range(-mirror * (shift > 0), columns + mirror * (shift < 0))
-    before, after = before * (shift <= 0), after * (shift >= 0)
-    wide_columns = range(min(-before, kept.start), max(columns + after, kept.stop))
-    wide, result = (geometry.window(range(geometry.rows), span) for span in (wide_columns, kept))
-    # The circular convolution must not wrap between a column that holds data and one that is kept.
-    length = 2 * next_fast_len(max(kept.stop + before, columns + after - kept.start), real=True)
+    result = geometry.window(
+        range(geometry.rows), range(-mirror * (shift > 0), geometry.columns + mirror * (shift < 0))
+    )
+    u, v = wide.geometry.u(), wide.geometry.v()
+    # The kept columns begin this far into the data, or before it. The convolution must not wrap between them.
+    first = round((result.u()[0, 0] - u[0, 0]) / geometry.pixel[0])
+    length = 2 * next_fast_len(max(first + result.columns, wide.geometry.columns - first), real=True)
     response = ramp_response(length) * hann_window(length, cutoff=geometry.pixel[0] / native_pitch)
+    lead, skip = max(-first, 0), max(first, 0)
     panels = backend.zeros((len(scan), result.columns, result.rows))
-    u, v, start = wide.u(), wide.v(), -wide_columns.start
 
     def work(view: int) -> None:
-        image, rows = xp.asarray(images[view]), xp.zeros((wide.rows, length), np.float32)
-        rows[:, start : start + columns] = image
-        if before:
-            rows[:, start - before : start] = continuation(
-                image[:, ::-1], before, pitch, scan.mu_water, backend
-            )[:, ::-1]
-        if after:
-            rows[:, start + columns : start + columns + after] = continuation(
-                image, after, pitch, scan.mu_water, backend
-            )
-        sdd = geometry.sdd[view]
-        weights = (
-            redundancy.weights(first_view + view, np.arctan(u[view] / sdd))
-            * sdd**2
-            / (geometry.pixel[0] * geometry.sad[view])
+        sdd, scale = geometry.sdd[view], geometry.sdd[view] / geometry.sad[view] / geometry.pixel[0]
+        shares = redundancy.weights(first_view + view, np.arctan(u[view] / sdd)) * scale
+        across, along = (
+            xp.asarray(values, dtype=np.float32)
+            for values in (1 + (u[view] / sdd) ** 2, (v[view, :, None] / sdd) ** 2)
         )
-        across, along, weights = (
-            xp.asarray(values, dtype=np.float32) for values in (u[view] ** 2 + sdd**2, v[view] ** 2, weights)
+        rows = xp.zeros((geometry.rows, length), np.float32)
+        rows[:, lead : lead + len(shares)] = (
+            xp.asarray(wide.projections[view])
+            * xp.asarray(shares, dtype=np.float32)
+            / xp.sqrt(across + along)
         )
-        rows[:, : wide.columns] *= weights / xp.sqrt(across + along[:, None])
-        panels[view] = filter_rows(rows, response, backend)[::-1, start + kept.start : start + kept.stop].T
+        panels[view] = filter_rows(rows, response, backend)[::-1, skip : skip + result.columns].T
 
     backend.for_each(len(scan), work)
     return panels, result

@@ -42,7 +42,7 @@ class CpuBackend:
         if has_vertical_columns(rays):
             kernel, volume = cpu_kernels.forward, self._whole_registers(volume)
         else:
-            kernel, volume = cpu_kernels.trace, np.pad(volume, 1)
+            kernel, volume = cpu_kernels.trace, np.pad(np.ascontiguousarray(volume, np.float32), 1)
         with self._writing(panels) as out:
             split(out.shape[0] * out.shape[1], partial(kernel, volume, rays, spacing, out), per_thread=4)
 

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from eureca.geometry import FieldOfView, Grid
-from eureca.methods.completion import overhang
+from eureca.geometry import ConeBeam, FieldOfView, Grid
 from eureca.projector import LINE_MULTIPLE, Array, Backend, Projector, to_panels
 from eureca.projector.panel import binned
 from eureca.scan import Scan
@@ -17,18 +16,10 @@ _EMPTY_RAY = 0.5
 """A ray is empty if it crosses less than this many mm of water, noise aside."""
 
 
-def irradiated_box(scan: Scan) -> Box:
-    """All that the beams cross, out to the estimated outline of a patient who is wider than the panel."""
-    geometry = scan.geometry
-    edges = scan.projections[..., [0, -1]]
-    if scan.mask is not None:
-        edges = np.where(scan.mask[..., [0, -1]], edges, 0)
-    if geometry.is_half_fan:
-        edges = edges[..., int(geometry.shift_u.mean() > 0)]
+def irradiated_box(geometry: ConeBeam) -> Box:
+    """All that the beams cross, within the circle that the panel's outer edge sweeps."""
     scale = (geometry.sad / geometry.sdd)[:, None]
-    radius = min(
-        np.abs(geometry.u() * scale).max() + overhang(edges, scan.mu_water), 0.6 * geometry.sad.min()
-    )
+    radius = min(np.abs(geometry.u() * scale).max(), 0.6 * geometry.sad.min())
     heights = (geometry.v() * scale)[..., None] * (1 + np.array([-1, 1]) * radius / geometry.sad.min())
     return np.array([-radius, -radius, heights.min()]), np.array([radius, radius, heights.max()])
 

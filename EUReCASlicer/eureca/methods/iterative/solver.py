@@ -22,23 +22,24 @@ _GOLDEN = (math.sqrt(5) - 1) / 2
 class Solver:
     """Minimises the mean over views of ½ Σ weight · area · (projection − measurement)², plus a penalty.
 
-    A ray's weight is 1/(1 + its noise/`tolerated_noise`), both as in `noise_in_air`. As in SART it is also
+    A ray's weight is 1/(1 + noise · exp(p)), for a line integral p. As in SART it is also
     divided by the ray's chord through the grid, so that short rays converge as fast as long ones.
     """
 
-    def __init__(
-        self, scan: Scan, grid: Grid, backend: Backend, noise: float, tolerated_noise: float, steps: int
-    ) -> None:
-        self.projector, self._backend, self._steps = Projector(scan.geometry, grid, backend), backend, steps
+    def __init__(self, scan: Scan, grid: Grid, backend: Backend, noise: float, steps: int) -> None:
+        self._projector, self._backend, self._steps = Projector(scan.geometry, grid, backend), backend, steps
         xp, geometry = backend.xp, scan.geometry
-        self.measured = to_panels(
+        self._measured = to_panels(
             scan.projections if scan.mask is None else np.where(scan.mask, scan.projections, 0), backend
         )
-        self._weights = xp.exp(xp.minimum(self.measured, MAX_DEPTH))
-        self._weights *= np.float32(noise / tolerated_noise)
+        self._weights = xp.exp(xp.minimum(self._measured, MAX_DEPTH))
+        self._weights *= np.float32(noise)
         self._weights += 1
         xp.divide(
-            np.float32(_TYPICAL_CHORD * np.prod(geometry.pixel_at_isocentre)),
+            np.float32(
+                min(_TYPICAL_CHORD, 0.75 * grid.size[0] * grid.spacing[0])
+                * np.prod(geometry.pixel_at_isocentre)
+            ),
             self._weights,
             out=self._weights,
         )
@@ -52,6 +53,10 @@ class Solver:
         self._chords = xp.asarray(_chords(scan, grid)[:, :, None], dtype=np.float32)
         self._curvature = backend.zeros(grid.size)
 
+    def subtract(self, volume: Array, grid: Grid) -> None:
+        """Take a fixed part of the patient, on another grid, out of the measurements."""
+        self._measured -= Projector(self._projector.geometry, grid, self._backend).forward(volume)
+
     def solve(self, estimate: Array, penalty: Penalty, annealing: float, progress: Progress) -> Array:
         """Improve `estimate` in place. The penalty starts `annealing` times as strong as it ends.
 
@@ -59,11 +64,11 @@ class Solver:
         """
         backend, xp = self._backend, self._backend.xp
         point, gradient, scratch = (backend.zeros(estimate.shape) for _ in range(3))
-        # A bound on the curvature of every subset keeps the steps safe where subsets differ, as in a half fan.
+        # A bound on every subset's curvature keeps the steps safe where subsets differ, as in a half fan.
         for views in self._subsets:
             progress(0, "Preparing")
             gradient.fill(0)
-            self.projector.adjoint(self._weights[views] / np.float32(len(views)), views, add_to=gradient)
+            self._projector.adjoint(self._weights[views] / np.float32(len(views)), views, add_to=gradient)
             xp.maximum(self._curvature, gradient, out=self._curvature)
         unseen = self._curvature == 0
         self._curvature += 0.02 * self._curvature.mean() + np.float32(1e-12)
@@ -72,13 +77,13 @@ class Solver:
         for step in range(self._steps):
             progress(step / self._steps, "Iterating")
             views = self._subsets[step % len(self._subsets)]
-            residual = self.projector.forward(point, views)
-            residual -= self.measured[views]
+            residual = self._projector.forward(point, views)
+            residual -= self._measured[views]
             weighted = self._weights[views]
             weighted *= residual
             weighted /= self._chords[views] * len(views)
             gradient.fill(0)
-            self.projector.adjoint(weighted, views, add_to=gradient)
+            self._projector.adjoint(weighted, views, add_to=gradient)
             residual *= weighted
             now = penalty._replace(strength=penalty.strength * annealing ** (1 - step / (self._steps - 1)))
             backend.descend(

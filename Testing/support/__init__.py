@@ -1,0 +1,1 @@
+"""Sources of truth and stand-ins that the tests and benchmarks share."""
