@@ -1,0 +1,173 @@
+"""Step 4: the method and its settings, above the comparison."""
+
+from pathlib import Path
+
+from slicer.i18n import tr as _
+
+from eureca.methods import METHODS
+from eureca.network.catalogue import PUBLISHED
+from EUReCASlicerLib.logic import Logic
+from EUReCASlicerLib.panels import controls, words
+from EUReCASlicerLib.panels.comparison import Comparison
+from EUReCASlicerLib.panels.controls import Choice, Number
+from EUReCASlicerLib.panels.page import Page, askFile, askFolder
+from EUReCASlicerLib.panels.status import duration
+from EUReCASlicerLib.scene.results import methodName
+
+
+class ReconstructionPage(Page):
+    def __init__(self, logic: Logic) -> None:
+        super().__init__(logic)
+        self.method = Choice({name: methodName(name) for name in METHODS}, "", self.slot(logic.setMethod))
+        self.form.addRow(_("Method:"), self.method.widget)
+        self._addModel()
+        self._addReference()
+        self._addAdvanced()
+        self.start = controls.bold(
+            controls.button(
+                _("Reconstruct"), _("Make a volume from the chosen views."), self.slot(logic.reconstruct)
+            )
+        )
+        self.start.setMinimumHeight(32)
+        self.forecast = controls.label()
+        self.form.addRow(self.start)
+        self.form.addRow(self.forecast)
+        self.comparison = Comparison(logic)
+        self.form.addRow(self.comparison.widget)
+
+    def _addModel(self) -> None:
+        logic = self.logic
+        self.model = Choice(
+            {}, _("A published model, or a folder of your own."), self.setter(logic.setMethod, "model")
+        )
+        self.modelMenu = controls.menuButton(
+            _("More"),
+            _("Use a model's folder, or free the space of a downloaded model."),
+            {
+                _("Use a model folder…"): self.slot(
+                    lambda: askFolder(_("Open a model"), lambda path: logic.setMethod(model=path))
+                ),
+                _("Delete the downloaded model"): self.slot(lambda: logic.removeModel(self._modelInUse())),
+            },
+        )
+        self._modelRow = controls.row(self.model.widget, self.modelMenu, stretch=0)
+        self.form.addRow(_("Model:"), self._modelRow)
+
+    def _addReference(self) -> None:
+        setReference, title = self.logic.setReference, _("Open the reference")
+        self.reference = controls.nodeChoice(
+            "vtkMRMLScalarVolumeNode",
+            _("The vendor's volume. Results are placed on it and scored against it."),
+            _("None"),
+            self.slot(setReference),
+        )
+        self.openReference = controls.menuButton(
+            _("Open"),
+            _("Read the vendor's DICOM series, with its isocentre and patient position, or a volume file."),
+            {
+                _("DICOM folder…"): self.slot(lambda: askFolder(title, setReference)),
+                _("DICOM zip or volume file…"): self.slot(lambda: askFile(title, setReference)),
+            },
+        )
+        self._referenceRow = controls.row(self.reference, self.openReference, stretch=0)
+        self.form.addRow(_("Reference:"), self._referenceRow)
+
+    def _addAdvanced(self) -> None:
+        setMethod = self.logic.setMethod
+        self.advanced, self._advancedForm = controls.fold(_("Grid and device"), self.form)
+        self.grid = Choice(
+            {
+                "field": _("Fit the field of view"),
+                "reference": _("The reference's voxels"),
+                "custom": _("Custom size"),
+            },
+            _("Which voxels the result has."),
+            self.slot(self._setGrid),
+        )
+        self.voxel = Number(
+            (0, 32), _("Halving it takes eight times the memory."), self.setter(setMethod, "voxel"),
+            " mm", 2, 0.5, _("Automatic"),
+        )  # fmt: skip
+        onSize = self.slot(lambda _: setMethod(size=[number.value for number in self.size]))
+        self.size: list[Number] = [
+            Number((1, 2048), help, onSize, step=16)
+            for help in (_("Right to left."), _("Front to back."), _("Foot to head."))
+        ]
+        self._sizeRow = controls.row(*(number.widget for number in self.size))
+        self.device = Choice(
+            {"auto": _("Automatic"), "cpu": _("CPU"), "cuda": _("NVIDIA GPU")},
+            _("Automatic uses a GPU if there is one that works. Diagnostics says which and why."),
+            self.setter(setMethod, "device"),
+        )
+        self.precision = Choice(
+            {"auto": _("Automatic"), "fp32": _("32-bit"), "bf16": _("16-bit")},
+            _("Of the network's arithmetic."),
+            self.setter(setMethod, "precision"),
+        )
+        self._advancedForm.addRow(_("Grid:"), self.grid.widget)
+        self._advancedForm.addRow(_("Voxel:"), self.voxel.widget)
+        self._advancedForm.addRow(_("Size:"), self._sizeRow)
+        self._advancedForm.addRow(_("Device:"), self.device.widget)
+        self._advancedForm.addRow(_("Precision:"), self.precision.widget)
+
+    def refresh(self) -> None:
+        method, isFree = self.state.method, not self.space.isBusy
+        self.method.show(method.method)
+        controls.tip(
+            self.method.widget, words.methodHelp().get(method.method, METHODS.get(method.method, ""))
+        )
+        isNetwork = method.method == "network"
+        controls.showRow(self.form, self._modelRow, isNetwork)
+        controls.showRow(self._advancedForm, self.precision.widget, isNetwork)
+        if isNetwork:
+            self._refreshModels()
+        self._referenceRow.enabled = isFree
+        self.reference.setCurrentNode(self.state.linked("Reference"))
+        self.grid.show("reference" if method.reference_grid else "custom" if method.size else "field")
+        self.voxel.show(method.voxel)
+        self.voxel.widget.enabled = not method.reference_grid
+        controls.showRow(self._advancedForm, self._sizeRow, self.grid.value == "custom")
+        for number, count in zip(self.size, method.size or (), strict=False):
+            number.show(count)
+        self.device.show(method.device)
+        self.precision.show(method.precision)
+        self.start.enabled = isFree and bool(self.state.scan.key)
+        self.forecast.text = self._forecastText()
+        self.comparison.refresh()
+
+    def _refreshModels(self) -> None:
+        if "models" not in self.space.findings | self.space.problems and not self.space.scheduler.isFollowing(
+            "models"
+        ):
+            self.logic.models()
+        known, chosen = self.space.findings.get("models", {}).get("models", {}), self.state.method.model
+        here = {name for name, model in known.items() if model["downloaded"]}
+        options: dict[str | None, str] = {None: _("The one trained for these views")}
+        options |= {
+            name: name if name in here else _("{name} (to download)").format(name=name) for name in PUBLISHED
+        }
+        if chosen not in options:
+            options[chosen] = Path(str(chosen)).name
+        self.model.setOptions(options)
+        self.model.show(chosen)
+        self.modelMenu.menu().actions()[1].enabled = self._modelInUse() in here
+
+    def _modelInUse(self) -> str:
+        return str(self.state.method.model or self.space.findings.get("forecast", {}).get("model"))
+
+    def _forecastText(self) -> str:
+        if not self.state.scan.key:
+            return _("Open or simulate a scan first.")
+        if (found := self.space.findings.get("forecast")) is None:
+            return str(self.space.problems.get("forecast", ""))
+        time = (_("About {time}") if found["measured"] else _("Roughly {time}")).format(
+            time=duration(found["seconds"])
+        )
+        where = {"cpu": _(" on the CPU"), "cuda": _(" on the GPU")}.get(found["device"], "")
+        model = f", {Path(found['model']).name}" if found["model"] else ""
+        views = _("{count} views").format(count=len(self.logic.chosenViews()))
+        return f"{time}{where}: {views}, {found['grid']}{model}."
+
+    def _setGrid(self, kind: str) -> None:
+        size = self.space.findings.get("forecast", {}).get("size", (256, 256, 128))
+        self.logic.setMethod(reference_grid=kind == "reference", size=size if kind == "custom" else None)

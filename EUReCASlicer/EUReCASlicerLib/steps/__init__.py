@@ -1,0 +1,1 @@
+"""The work behind the logic, as coroutines over a workspace."""

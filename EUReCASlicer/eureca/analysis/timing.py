@@ -1,0 +1,52 @@
+"""How long a reconstruction will take on this computer."""
+
+import math
+from typing import NamedTuple
+
+from eureca.geometry import ConeBeam, Grid
+from eureca.threads import thread_count
+
+
+class _Cost(NamedTuple):
+    """Seconds on one core of a server CPU. Voxels and pixels are counted in millions."""
+
+    fixed: float
+    per_voxel: float
+    per_voxel_and_view: float
+    per_pixel: float
+
+
+_COSTS = {
+    "fdk": _Cost(0.02, 0.008, 0.0004, 0.02),
+    "iterative": _Cost(0.5, 0.7, 0.03, 0.02),
+    "network": _Cost(120.0, 0.0, 0.0, 2.0),
+}
+_GPU_SPEED_UP = 20.0
+"""Over one core. A first guess, which the first run replaces."""
+
+
+class Pace:
+    """Estimates from the size of the work, scaled by how the last run of the same method went."""
+
+    def __init__(self) -> None:
+        self._factors: dict[tuple[str, str], float] = {}
+
+    def is_measured(self, method: str, device: str) -> bool:
+        return (method, device) in self._factors
+
+    def seconds(self, method: str, device: str, geometry: ConeBeam, grid: Grid) -> float:
+        guess = 1 / (_GPU_SPEED_UP if device == "cuda" else thread_count() ** 0.8)
+        return _work(method, geometry, grid) * self._factors.get((method, device), guess)
+
+    def record(self, method: str, device: str, geometry: ConeBeam, grid: Grid, seconds: float) -> None:
+        self._factors[method, device] = seconds / _work(method, geometry, grid)
+
+
+def _work(method: str, geometry: ConeBeam, grid: Grid) -> float:
+    cost = _COSTS.get(method, _COSTS["iterative"])
+    voxels, pixels = math.prod(grid.size) / 1e6, math.prod(geometry.shape) / 1e6
+    return (
+        cost.fixed
+        + voxels * (cost.per_voxel + cost.per_voxel_and_view * len(geometry))
+        + pixels * cost.per_pixel
+    )
