@@ -12,8 +12,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from eureca.analysis.coverage import Coverage, coverage
     from eureca.analysis.metrics import Scores, compare
+    from eureca.analysis.panel_offset import panel_offset
+    from eureca.calibration import calibrate
     from eureca.errors import Refusal
     from eureca.geometry import ConeBeam, Grid, PatientFrame
+    from eureca.io.corrections.options import Corrections
     from eureca.io.scans import load
     from eureca.io.volumes import load_volume
     from eureca.reconstruction import reconstruct
@@ -25,14 +28,18 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 __all__ = [
-    "ConeBeam", "Coverage", "Grid", "PatientFrame", "Reconstruction", "Refusal", "Scan", "Scores", "Volume",
-    "compare", "coverage", "load", "load_volume", "reconstruct", "simulate", "torso_phantom",
+    "ConeBeam", "Corrections", "Coverage", "Grid", "PatientFrame", "Reconstruction", "Refusal", "Scan",
+    "Scores", "Volume", "calibrate", "compare", "coverage", "load", "load_volume", "panel_offset",
+    "reconstruct", "simulate", "torso_phantom",
 ]  # fmt: skip
 
 # Names are imported on first use, so that `import eureca` and `eureca --help` are instant.
 _MODULES = {
     "analysis.coverage": ("Coverage", "coverage"),
     "analysis.metrics": ("Scores", "compare"),
+    "analysis.panel_offset": ("panel_offset",),
+    "calibration": ("calibrate",),
+    "io.corrections.options": ("Corrections",),
     "errors": ("Refusal",),
     "geometry": ("ConeBeam", "Grid", "PatientFrame"),
     "io.scans": ("load",),

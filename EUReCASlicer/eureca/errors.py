@@ -11,6 +11,10 @@ class NotProjections(Refusal):
     """A reconstructed volume was given where a scan was needed."""
 
 
+class Misoriented(Refusal):
+    """A volume is mirrored or turned against its reference."""
+
+
 def require_range(name: str, value: float, low: float, high: float, unit: str = "") -> None:
     """Refuse a number that is not finite or lies outside `low` … `high`."""
     if not (math.isfinite(value) and low <= value <= high):

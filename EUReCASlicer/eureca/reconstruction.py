@@ -4,13 +4,15 @@ import importlib
 import logging
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from eureca import __version__
-from eureca.errors import Refusal
+from eureca.analysis.orientation import require_same_orientation
+from eureca.errors import Misoriented, Refusal
 from eureca.geometry import FieldOfView, Grid
 from eureca.geometry.placement import enclosing_grid, output_grid
 from eureca.io.volumes import load_volume
@@ -21,6 +23,9 @@ from eureca.progress import Progress, silent
 from eureca.scan import Scan
 from eureca.units import AIR_HU
 from eureca.volume import Reconstruction, Volume, frame_in, resample
+
+_DECODED_VALUES = 2**26
+"""A scan up to this size is decoded first, so that a bad frame is refused before the work starts."""
 
 _log = logging.getLogger("eureca")
 
@@ -58,6 +63,8 @@ def reconstruct(
         raise Refusal(f"The {method} method uses no model. Leave the model out, or use the network method.")
     if precision not in PRECISIONS:
         raise Refusal(f"{precision!r} is not a precision. Use one of {', '.join(PRECISIONS)}.")
+    if np.prod(scan.geometry.shape) <= _DECODED_VALUES:
+        scan = scan.decoded()
     check_scan(scan)
     volume = None if reference is None else load_volume(reference)
     patient = scan.patient if volume is None else frame_in(volume, scan.patient)
@@ -76,8 +83,7 @@ def reconstruct(
     warnings += outcome.warnings
     for warning in warnings:
         _log.warning(warning)
-    progress(1.0, "Done")
-    return Reconstruction(
+    result = Reconstruction(
         resample(outcome.hu, working, local, AIR_HU),
         grid,
         sources=scan.sources + (volume.sources if volume else ()),
@@ -92,7 +98,16 @@ def reconstruct(
             "angles": np.round(scan.geometry.angles % 360, 3).tolist(),
             "mu_water": float(scan.mu_water),
             "scan": dict(scan.history),
-            "warnings": warnings,
+            "warnings": [*scan.history.get("warnings", ()), *warnings],
             "seconds": round(time.perf_counter() - began, 2),
         },
     )
+    if volume is not None:
+        try:
+            require_same_orientation(result, volume)
+        except Misoriented as refusal:
+            _log.warning(refusal)
+            noted = {"misoriented": str(refusal), "warnings": [*result.warnings, str(refusal)]}
+            result = replace(result, provenance={**result.provenance, **noted})
+    progress(1.0, "Done")
+    return result

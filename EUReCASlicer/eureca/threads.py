@@ -28,3 +28,8 @@ def split(count: int, work: Callable[[int, int], object], per_thread: int = 2) -
         return
     ranges = itertools.pairwise(count * piece // pieces for piece in range(pieces + 1))
     list(_pool(os.getpid()).map(lambda bounds: work(*bounds), ranges))
+
+
+def for_each(count: int, work: Callable[[int], object]) -> None:
+    """Call `work(index)` in parallel for 0 … count − 1."""
+    split(count, lambda start, stop: list(map(work, range(start, stop))))

@@ -3,6 +3,8 @@
 import numpy as np
 
 AIR_HU = -1000.0
+MAX_LINE_INTEGRAL = 100.0
+"""Five metres of water. Larger values are detector counts."""
 MU_WATER = 0.02
 """Attenuation of water in 1/mm, at about 60 keV."""
 

@@ -101,6 +101,12 @@ class Reconstruction(Volume):
         made = self.provenance
         return f"{made['method']} from {made['views']} views, {self.grid}, in {made['seconds']:.1f} s"
 
+    def save_dicom(self, folder: str | Path, reference: str | Path | Volume | None = None) -> None:
+        """Write a derived CT series. With a DICOM reference it joins that study and frame of reference."""
+        from eureca.io.dicom_export import write_series
+
+        write_series(self, Path(folder), reference)
+
     def placed_on(self, reference: Volume) -> Reconstruction:
         """In the reference's coordinates. One already in a CT's or a reference's stays where it is."""
         patient = frame_in(reference, self.patient)

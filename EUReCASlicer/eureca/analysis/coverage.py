@@ -53,7 +53,9 @@ def coverage(
     local = grid.moved(scan.patient.from_world)
     doubled = np.radians(2 * supine.geometry.angles)
     maps = np.empty((3, *grid.shape), np.float32)
-    planes = _beam_planes(supine.geometry, supine.mask) @ local.affine
+    planes = (
+        _beam_planes(supine.geometry, None if supine.mask is None else supine.distinct_masks()) @ local.affine
+    )
     split(grid.size[1], partial(_accumulate, planes, np.cos(doubled), np.sin(doubled), maps))
     np.subtract(1, np.exp(maps[2], out=maps[2]), out=maps[2])
     return Coverage(grid, maps[0], maps[1], maps[2], field.mask(local), field)

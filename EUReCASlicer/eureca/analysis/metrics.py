@@ -1,12 +1,13 @@
 """Scores of a volume against a reference."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from eureca.analysis.orientation import require_same_orientation
 from eureca.analysis.ssim import ssim
 from eureca.errors import Refusal
 from eureca.io.volumes import load_volume
@@ -24,6 +25,7 @@ class Scores:
         ssim: tri-planar, as in the paper. `ssim_3d` is what its authors' programs report.
         soft_tissue_mae_hu, soft_tissue_bias_hu: mean absolute and mean signed error where the reference
             is from −160 to 240 HU.
+        hu_fit: the gain and offset that were applied to the volume first, if any.
     """
 
     psnr_db: float
@@ -33,6 +35,7 @@ class Scores:
     soft_tissue_bias_hu: float
     region: str
     voxels: int
+    hu_fit: tuple[float, float] | None = None
 
     def __getitem__(self, name: str) -> Any:
         return self.as_dict()[name]
@@ -46,20 +49,31 @@ class Scores:
 
     def __str__(self) -> str:
         where = {"valid": "measured in both volumes", "grid": "the whole grid"}[self.region]
+        fit = "{:.4f} × HU {:+.1f}, fitted to the reference".format(*self.hu_fit) if self.hu_fit else "none"
         return (
             f"PSNR              {self.psnr_db:.2f} dB\n"
             f"SSIM              {self.ssim:.4f} tri-planar, {self.ssim_3d:.4f} 3-D\n"
             f"Soft-tissue MAE   {self.soft_tissue_mae_hu:.1f} HU\n"
             f"Soft-tissue bias  {self.soft_tissue_bias_hu:+.1f} HU\n"
-            f"Region            {self.region}: {where}, {self.voxels:,} voxels"
+            f"Region            {self.region}: {where}, {self.voxels:,} voxels\n"
+            f"HU fit            {fit}"
         )
 
 
-def compare(volume: str | Path | Volume, reference: str | Path | Volume, region: str = "valid") -> Scores:
-    """Score a volume on its own grid, against the reference interpolated there. Nothing is fitted.
+def compare(
+    volume: str | Path | Volume,
+    reference: str | Path | Volume,
+    region: str = "valid",
+    *,
+    fit_hu: bool = False,
+) -> Scores:
+    """Score a volume on its own grid, against the reference interpolated there.
+
+    A volume that is mirrored or turned against the reference is refused.
 
     Args:
         region: valid, for the voxels measured in both; or grid, for all, with air outside the reference.
+        fit_hu: first map the volume's HU to the reference's by a straight line. The scores say so.
     """
     if region not in REGIONS:
         raise Refusal(f"{region!r} is not a region. Use one of {', '.join(REGIONS)}.")
@@ -67,7 +81,14 @@ def compare(volume: str | Path | Volume, reference: str | Path | Volume, region:
     shared = shared_region(volume, reference)
     if not shared.any():
         raise Refusal("The volume and the reference do not overlap. Check that they are of the same scan.")
-    return score(volume.hu, reference.on(volume.grid), shared if region == "valid" else None)
+    require_same_orientation(volume, reference)
+    hu, truth, fit = volume.hu, reference.on(volume.grid), None
+    if fit_hu:
+        if np.ptp(hu[shared]) == 0:
+            raise Refusal("The volume is uniform, so no line can be fitted to it. Compare without the fit.")
+        gain, offset = np.polyfit(hu[shared].astype(np.float64), truth[shared], 1).tolist()
+        hu, fit = gain * hu + offset, (gain, offset)
+    return replace(score(hu, truth, shared if region == "valid" else None), hu_fit=fit)
 
 
 def aligned(volume: Volume, reference: Volume) -> tuple[Volume, Volume]:

@@ -18,6 +18,7 @@ def scan_summary(scan: Scan) -> dict[str, Any]:
     geometry, field, arc = scan.geometry, scan.field_of_view(), covered_arc(scan.geometry.angles)
     return {
         "format": scan.history.get("format", "arrays"),
+        "orientation": scan.history.get("orientation", "as given"),
         "views": len(scan),
         "arc_start": arc.start,
         "arc_span": arc.span,
@@ -30,12 +31,15 @@ def scan_summary(scan: Scan) -> dict[str, Any]:
         "fan": "half" if geometry.is_half_fan else "full",
         "field_diameter": 2 * field.radius,
         "field_length": field.top - field.bottom,
-        "masked_share": 0.0 if scan.mask is None else 1 - float(scan.mask.mean()),
+        "masked_share": 1 - float(scan.distinct_masks().mean()),
         "position": scan.patient.position,
         "isocentre": list(scan.patient.isocentre),
         "coordinates": scan.patient.coordinates,
         "mu_water": scan.mu_water,
-        "warnings": geometry_warnings(scan.trimmed().geometry),
+        "corrections": scan.history.get("corrections", []),
+        "has_reference": scan.reference is not None,
+        "notes": scan.history.get("notes", []),
+        "warnings": [*scan.history.get("warnings", ()), *geometry_warnings(scan.trimmed().geometry)],
         "angles": (geometry.angles % 360).tolist(),
     }
 
@@ -44,6 +48,7 @@ def describe_scan(summary: dict[str, Any]) -> list[tuple[str, str]]:
     """Labelled lines for people."""
     lines = {
         "Format": "{format}",
+        "Orientation": "{orientation}",
         "Views": "{views}, over {arc_span:.0f}° from {arc_start:.0f}°",
         "Panel": "{columns}×{rows} pixels of {pixel[0]:.4g}×{pixel[1]:.4g} mm, {masked_share:.0%} masked",
         "Distances": "{sad:.1f} mm to the axis, {sdd:.1f} mm to the panel",
@@ -52,8 +57,11 @@ def describe_scan(summary: dict[str, Any]) -> list[tuple[str, str]]:
         "Patient": "{position}",
         "Isocentre": "{isocentre[0]:.1f}, {isocentre[1]:.1f}, {isocentre[2]:.1f} mm LPS, "
         + _COORDINATES[summary["coordinates"]],
-        "Water": "{mu_water:g} per mm",
+        "Water": "{mu_water:.4g} per mm",
     }
-    return [(label, line.format_map(summary)) for label, line in lines.items()] + [
-        ("Warning", text) for text in summary["warnings"]
+    described = [(label, line.format_map(summary)) for label, line in lines.items()]
+    if summary["corrections"]:
+        described.append(("Corrections", ", ".join(summary["corrections"])))
+    return described + [
+        (label, text) for label, key in (("Note", "notes"), ("Warning", "warnings")) for text in summary[key]
     ]

@@ -22,6 +22,9 @@ COMMANDS = {
     "reconstruct": "make a volume in HU from a scan",
     "compare": "score a volume against a reference",
     "coverage": "map how well the chosen views cover each voxel",
+    "convert": "write any scan, corrected, as an RTK set",
+    "calibrate": "fit and save an HU calibration from a phantom scan",
+    "batch": "reconstruct and score a cohort",
     "models": "list, download, remove or check the published models",
     "doctor": "say what is installed, and which device is used and why",
 }

@@ -18,9 +18,12 @@ def configure(parser: ArgumentParser) -> None:
         default="valid",
         help="measured in both (default), or the whole grid",
     )
+    parser.add_argument(
+        "--fit-hu", action="store_true", help="first fit a gain and an offset to the reference"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
 def run(arguments: Namespace) -> None:
-    scores = eureca.compare(arguments.volume, arguments.reference, arguments.region)
+    scores = eureca.compare(arguments.volume, arguments.reference, arguments.region, fit_hu=arguments.fit_hu)
     print(json.dumps(scores.as_dict(), indent=2) if arguments.json else scores)

@@ -47,10 +47,13 @@ def console_log() -> Iterator[None]:
         log.setLevel(level)
 
 
+def say(line: str) -> None:
+    """A line that does not disturb a progress bar."""
+    from tqdm import tqdm
+
+    tqdm.write(line, file=sys.stderr)
+
+
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        from tqdm import tqdm
-
-        tqdm.write(
-            ("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage(), file=sys.stderr
-        )
+        say(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())

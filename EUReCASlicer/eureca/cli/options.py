@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 import eureca
 from eureca.geometry import POSITIONS, TRAJECTORIES
+from eureca.methods import DEFAULT_METHOD, METHODS
+from eureca.methods.base import PRECISIONS
 
 
 def path(text: str) -> Path:
@@ -16,27 +19,68 @@ def path(text: str) -> Path:
 
 def add_scan(parser: ArgumentParser) -> None:
     parser.add_argument("scan", metavar="SCAN", type=path, help="a folder, a zip, or one of the scan's files")
-    group = parser.add_argument_group("what the files may not record")
-    group.add_argument(
-        "--axes", type=str.lower, choices=("iec", "varian", "elekta"), help="how an RTK set lies in the room"
-    )
-    add_position(group)
-    group.add_argument(
+    parser.add_argument(
         "--reference", metavar="PATH", type=path, help="the vendor's volume, on which results are placed"
     )
+    add_reading(parser)
+
+
+def add_reading(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("what the files may not record")
     group.add_argument(
-        "--mu-water", metavar="PER_MM", type=float, help="the attenuation that is 0 HU (default 0.02)"
+        "--axes",
+        type=str.lower,
+        choices=("iec", "varian", "elekta"),
+        help="how the files' angles lie in the room",
     )
+    add_position(group)
+    group.add_argument("--mu-water", metavar="PER_MM", type=float, help="the attenuation that is 0 HU")
+    group.add_argument("--geometry", metavar="TOML", type=path, help="for TIFF, PNG or .mat frames")
+    group.add_argument(
+        "--panel-offset", metavar="MM", type=float, default=0.0, help="added to the panel's sideways shift"
+    )
+    group = parser.add_argument_group("corrections of raw counts (by default, as suits the format)")
+    group.add_argument(
+        "--air", metavar="FILE|COUNTS|brightest", type=_air, help="the counts without a patient"
+    )
+    group.add_argument("--invert", action="store_true", help="the stored values rise with attenuation")
+    group.add_argument(
+        "--defects", action=BooleanOptionalAction, default=True, help="replace dead and stuck pixels"
+    )
+    group.add_argument("--scatter", metavar="STRENGTH", type=float, help="0 is off, 1 nominal")
+    group.add_argument("--beam-hardening", action=BooleanOptionalAction, help="linearise for water")
+    group.add_argument("--kv", type=float, help="the tube voltage")
+    group.add_argument("--calibration", metavar="MACHINE", help="one saved by `eureca calibrate`")
+
+
+def reading(arguments: Namespace) -> dict[str, Any]:
+    """As keywords for `load`."""
+    corrections = eureca.Corrections(
+        **_named(arguments, *(option.name for option in fields(eureca.Corrections)))
+    )
+    return _named(arguments, "axes", "position", "mu_water", "geometry", "panel_offset") | {
+        "corrections": corrections
+    }
 
 
 def open_scan(arguments: Namespace) -> eureca.Scan:
-    return eureca.load(
-        arguments.scan,
-        axes=arguments.axes,
-        position=arguments.position,
-        reference=arguments.reference,
-        mu_water=arguments.mu_water,
+    return eureca.load(arguments.scan, reference=arguments.reference, **reading(arguments))
+
+
+def add_method(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--method", choices=METHODS, help=f"(default {DEFAULT_METHOD}, or network with --model)"
     )
+    parser.add_argument("--model", metavar="NAME|DIR", help="for the network; see `eureca models`")
+    parser.add_argument(
+        "--precision", choices=PRECISIONS, default="auto", help="for the network (default auto)"
+    )
+    add_device(parser)
+
+
+def method(arguments: Namespace) -> dict[str, Any]:
+    """With the grid's options, as keywords for `reconstruct`."""
+    return _named(arguments, "method", "model", "precision", "device", "size", "voxel")
 
 
 def add_position(parser: Any) -> None:
@@ -63,9 +107,7 @@ def add_views(parser: ArgumentParser) -> None:
 
 def views(arguments: Namespace) -> dict[str, Any]:
     """As keywords for `Scan.select` and `simulate`."""
-    return {
-        name: getattr(arguments, name) for name in ("views", "trajectory", "start", "span", "angles", "seed")
-    }
+    return _named(arguments, "views", "trajectory", "start", "span", "angles", "seed")
 
 
 def add_grid(parser: ArgumentParser) -> None:
@@ -84,3 +126,14 @@ def _view_count(text: str) -> int | None:
     if text != "all" and not text.isdecimal():
         raise ArgumentTypeError(f"{text!r} is neither a whole number nor 'all'")
     return None if text == "all" else int(text)
+
+
+def _air(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+def _named(arguments: Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in names}

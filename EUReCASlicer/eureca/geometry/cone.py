@@ -12,6 +12,8 @@ from eureca.errors import Refusal, require_range
 MAX_VIEWS = 10_000
 MAX_PANEL_PIXELS = 8192
 """Along either side."""
+MAX_STACK_VALUES = 2**31
+"""Views × rows × columns."""
 
 HALF_FAN_RATIO = 0.8
 """A panel is a half fan when its near edge is closer to the central ray than this share of its far edge."""
@@ -61,6 +63,11 @@ class ConeBeam:
         require_range("The number of views", count, 1, MAX_VIEWS)
         require_range("The number of panel columns", columns, 1, MAX_PANEL_PIXELS)
         require_range("The number of panel rows", rows, 1, MAX_PANEL_PIXELS)
+        if count * int(rows) * int(columns) > MAX_STACK_VALUES:
+            raise Refusal(
+                f"{count} views of {columns}×{rows} pixels are past the limit of {MAX_STACK_VALUES:,} "
+                "values. Use fewer, or bin them."
+            )
         for pitch in pixel:
             require_range("The pixel pitch", pitch, 0.001, 500, "mm")
         self.angles = _per_view("angles", angles, count)
@@ -125,6 +132,14 @@ class ConeBeam:
     def v(self) -> np.ndarray:
         """[view, row]: the same along the rotation axis. It falls as the row rises."""
         return self.shift_v[:, None] - (np.arange(self.rows) - (self.rows - 1) / 2) * self.pixel[1]
+
+    def between(
+        self, low_u: ArrayLike, high_u: ArrayLike, low_v: ArrayLike, high_v: ArrayLike
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """[view, row] and [view, column]: which lie between blade edges, in signed mm at the isocentre."""
+        scale = self.sad / self.sdd
+        u, v = self.u().T * scale, self.v().T * scale
+        return ((v >= low_v) & (v <= high_v)).T, ((u >= low_u) & (u <= high_u)).T
 
     def vectors(self) -> ViewVectors:
         phi, turn = np.radians(self.angles), np.radians(self.turn)[:, None]

@@ -1,7 +1,7 @@
 """How the patient lies in the scanner."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from eureca.geometry.grid import IDENTITY
 _FRONT_ANGLE = {"HFS": 0, "HFP": 180, "HFDL": 90, "HFDR": 270, "FFS": 0, "FFP": 180, "FFDL": 270, "FFDR": 90}
 POSITIONS = tuple(_FRONT_ANGLE)
 
+Images = TypeVar("Images", bound=Any)
 Coordinates = Literal["isocentre", "ct", "reference"]
 
 
@@ -67,6 +68,10 @@ class PatientFrame:
     def from_world(self) -> np.ndarray:
         return np.linalg.inv(self.to_world)
 
+    def source_angles(self, supine_angles: np.ndarray) -> np.ndarray:
+        """The machine's angles that see this patient as those angles would see them head-first supine."""
+        return _FRONT_ANGLE[self.position] + (-1 if self.is_feet_first else 1) * supine_angles
+
     def as_supine(self, geometry: ConeBeam) -> ConeBeam:
         """The geometry that gives the same rays through this patient lying head-first supine.
 
@@ -79,6 +84,6 @@ class PatientFrame:
             shift_v=sense * geometry.shift_v,
         )
 
-    def as_supine_images(self, images: np.ndarray) -> np.ndarray:
+    def as_supine_images(self, images: Images) -> Images:
         """The images that go with `as_supine`, without a copy. The change is its own inverse."""
-        return images[..., ::-1, ::-1] if self.is_feet_first else images
+        return images[:, ::-1, ::-1] if self.is_feet_first else images

@@ -7,6 +7,7 @@ from eureca.errors import Refusal, require_range
 from eureca.geometry.arcs import Arc, covered_arc, separation
 from eureca.geometry.cone import MAX_VIEWS
 from eureca.geometry.machines import check_degrees
+from eureca.geometry.patient import PatientFrame
 
 TRAJECTORIES = {
     "uniform": "Evenly over the whole scan",
@@ -59,6 +60,12 @@ def trajectory_arc(
             start = within.start
     require_range("The start angle", start, -720, 720, "degrees")
     return Arc(start, span)
+
+
+def four_view_start(patient: PatientFrame, within: Arc) -> float | None:
+    """Where the four views begin so that they meet this patient as the paper's do, if that fits `within`."""
+    ends = patient.source_angles(_USUAL_STARTS["four"] + np.array([0, _SPANS["four"]]))
+    return float(ends.min()) if _fits(Arc(ends.min(), _SPANS["four"]), within, 1e-3) else None
 
 
 def trajectory_angles(trajectory: str, arc: Arc, views: int | None, seed: int = 0) -> np.ndarray:

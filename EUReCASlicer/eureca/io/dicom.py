@@ -13,29 +13,35 @@ import SimpleITK as sitk
 
 from eureca.errors import Refusal
 from eureca.geometry import POSITIONS, Grid
-from eureca.io.inputs import files_in, head, is_zip
+from eureca.io.inputs import Inputs, reading
 from eureca.volume import Volume
 
 _PLACEMENT = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing", "Rows", "Columns")
 
 
-def read_series(path: Path) -> Volume:
-    """From a folder or zip that holds one CT series, or from any one file of a series."""
-    one_file = path.is_file() and not is_zip(path)
-    with files_in(path.parent if one_file else path) as files, quiet_pydicom():
-        headers = {file: read_header(file) for file in files if head(file, 132)[128:] == b"DICM"}
+def read_series(inputs: Inputs, voxels: bool = True) -> Volume:
+    """The one CT series among the inputs, or that of a named file. Without `voxels` they are all 0."""
+    path = inputs.path
+    with quiet_pydicom(), reading("The DICOM series"):
+        headers = {file: read_header(file) for file in inputs.of_kind("dicom")}
         slices = _one_series(headers, path)
         grid, ordered = _place(slices, path)
         first = slices[ordered[0]]
         position = str(first.get("PatientPosition", ""))
         return Volume(
-            _pixels(ordered, grid, path),
+            _pixels(ordered, grid) if voxels else np.broadcast_to(np.float32(0), grid.shape),
             grid,
             position=position if position in POSITIONS else None,
             isocentre=_isocentre(list(headers.values()), first.get("FrameOfReferenceUID")),
             diameter=float(first.get("ReconstructionDiameter") or 0) or None,
             sources=(path.resolve(),),
         )
+
+
+def series_header(inputs: Inputs) -> pydicom.Dataset:
+    """Of one slice of the series. It identifies the patient. Use it under `quiet_pydicom`."""
+    headers = {file: read_header(file) for file in inputs.of_kind("dicom")}
+    return next(iter(_one_series(headers, inputs.path).values()))
 
 
 @contextmanager
@@ -54,7 +60,7 @@ def read_header(file: Path) -> pydicom.Dataset:
     try:
         return pydicom.dcmread(file, stop_before_pixels=True)
     except Exception:  # pydicom raises many kinds on a damaged file
-        raise Refusal(f"{file.name} is a damaged DICOM file. Export the series again.") from None
+        raise Refusal("One of the DICOM files is damaged. Export them again.") from None
 
 
 def _one_series(headers: dict[Path, pydicom.Dataset], path: Path) -> dict[Path, pydicom.Dataset]:
@@ -103,16 +109,16 @@ def _place(slices: dict[Path, pydicom.Dataset], path: Path) -> tuple[Grid, list[
     ), ordered
 
 
-def _pixels(files: list[Path], grid: Grid, path: Path) -> np.ndarray:
-    """Through SimpleITK, which applies each slice's rescale and decodes compressed series."""
+def read_pixels(file: Path) -> np.ndarray:
+    """[frame, row, column], through SimpleITK, which applies the rescale and decodes compressed files."""
+    return np.asarray(sitk.GetArrayFromImage(sitk.ReadImage(str(file), sitk.sitkFloat32, "GDCMImageIO")))
+
+
+def _pixels(files: list[Path], grid: Grid) -> np.ndarray:
     hu = np.empty(grid.shape, np.float32)
     for k, file in enumerate(files):
-        try:
-            hu[k] = sitk.GetArrayFromImage(sitk.ReadImage(str(file), sitk.sitkFloat32, "GDCMImageIO"))
-        except (RuntimeError, ValueError):
-            raise Refusal(
-                f"Slice {k + 1} of the series in {path.name} is damaged. Export the series again."
-            ) from None
+        with reading(f"Slice {k + 1} of the DICOM series"):
+            hu[k] = read_pixels(file)
     return hu
 
 

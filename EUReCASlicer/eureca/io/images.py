@@ -8,6 +8,8 @@ import SimpleITK as sitk
 
 from eureca.errors import Refusal
 
+VOLUME_NAME = r".*\.(mha|mhd|nrrd|nii|nii\.gz)"
+
 
 def open_image(path: Path, max_values: int) -> sitk.ImageFileReader:
     """A reader that has read the header alone, of a 3-D image with one value per voxel."""

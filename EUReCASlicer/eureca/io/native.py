@@ -10,13 +10,16 @@ import numpy as np
 
 from eureca.errors import Refusal
 from eureca.geometry import PatientFrame
-from eureca.io import rtk
+from eureca.io.formats.rtk_geometry import write_geometry
+from eureca.io.inputs import small_file
 from eureca.io.outputs import atomically, check_writable
+from eureca.progress import Progress
 from eureca.scan import Scan
 
 GEOMETRY, STACK, RECORD = "geometry.xml", "projections.mha", "scan.json"
 RECORD_VERSION = 1
 _KEY = "eureca_scan"
+_VIEWS_AT_ONCE = 16
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class ScanRecord:
 def read_record(path: Path) -> ScanRecord | None:
     """None if the file is another program's."""
     try:
-        record = json.loads(path.read_bytes())
+        record = json.loads(small_file(path))
         if _KEY not in record:
             return None
         if record[_KEY] > RECORD_VERSION:
@@ -71,7 +74,7 @@ def check_scan_output(folder: Path, inputs: Iterable[Path] = ()) -> None:
             raise Refusal(f"{folder} already exists and is in use. Name a new folder for the scan.")
 
 
-def write_scan(scan: Scan, folder: Path) -> None:
+def write_scan(scan: Scan, folder: Path, progress: Progress) -> None:
     folder = folder.expanduser()
     check_scan_output(folder, scan.sources)
     record = {
@@ -79,13 +82,37 @@ def write_scan(scan: Scan, folder: Path) -> None:
         "patient": asdict(scan.patient),
         "mu_water": float(scan.mu_water),
         "history": dict(scan.history),
-        "mask_runs": None if scan.mask is None else _mask_runs(scan.mask),
+        "mask_runs": None if scan.mask is None else _mask_runs(scan.distinct_masks()),
     }
     with atomically(folder) as draft:
         draft.mkdir()
-        rtk.write_set(scan.projections, scan.geometry, draft / GEOMETRY, draft / STACK)
+        write_geometry(scan.geometry, draft / GEOMETRY)
+        _write_stack(scan, draft / STACK, progress)
         lines = ",\n".join(f" {json.dumps(key)}: {json.dumps(value)}" for key, value in record.items())
         (draft / RECORD).write_text(f"{{\n{lines}\n}}\n", encoding="utf-8")
+
+
+def _write_stack(scan: Scan, path: Path, progress: Progress) -> None:
+    """A MetaImage, written a few views at a time so that the scan need not fit in memory."""
+    (views, rows, columns), (du, dv) = scan.geometry.shape, scan.geometry.pixel
+    header = {
+        "ObjectType": "Image",
+        "NDims": 3,
+        "BinaryData": True,
+        "BinaryDataByteOrderMSB": False,
+        "Offset": f"{-(columns - 1) / 2 * du!r} {-(rows - 1) / 2 * dv!r} 0",
+        "ElementSpacing": f"{du!r} {dv!r} 1",
+        "DimSize": f"{columns} {rows} {views}",
+        "ElementType": "MET_FLOAT",
+        "ElementDataFile": "LOCAL",
+    }
+    with path.open("wb") as file:
+        file.write("".join(f"{key} = {value}\n" for key, value in header.items()).encode("ascii"))
+        for first in range(0, views, _VIEWS_AT_ONCE):
+            progress(first / views, "Writing")
+            file.write(
+                np.ascontiguousarray(scan.projections[first : first + _VIEWS_AT_ONCE, ::-1, :], "<f4").data
+            )
 
 
 def _mask_runs(mask: np.ndarray) -> list[list[int]]:

@@ -1,19 +1,40 @@
-"""Opening a scan: finding its files by their content, and settling how the patient lay."""
+"""Opening a scan: recognising its format, correcting it, and settling how the patient lay."""
 
+import logging
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from eureca.errors import NotProjections, Refusal
+import numpy as np
+
+from eureca.errors import NotProjections, Refusal, require_range
+from eureca.frames import Frames
 from eureca.geometry import POSITIONS, PatientFrame
 from eureca.geometry.machines import check_degrees, check_units
-from eureca.io import native, rtk
-from eureca.io.inputs import files_in, head, is_zip
+from eureca.io.corrections.options import Corrections
+from eureca.io.formats import itools, obi, paper_arrays, rt_image, rtk_set, stack, truebeam, xvi
+from eureca.io.formats.export import AxesNeeded, Export, Hints
+from eureca.io.formats.rtk_geometry import AXES
+from eureca.io.images import VOLUME_NAME
+from eureca.io.inputs import Inputs, kind_of
 from eureca.io.volumes import load_volume
 from eureca.scan import Scan
 from eureca.units import MU_WATER
 from eureca.volume import Volume, frame_in
 
-_STACK_SUFFIXES = (".mha", ".mhd", ".nrrd", ".nii", ".nii.gz")
+# In order of preference where a folder holds several, with the kinds of file that each one reads.
+_READERS = [
+    (rtk_set.read, ()),
+    (itools.read, ("hdf5",)),
+    (truebeam.read, ("xim",)),
+    (obi.read, ("hnd",)),
+    (xvi.read, ("his",)),
+    (paper_arrays.read, ("npy", "mat")),
+    (rt_image.read, ("dicom",)),
+    (stack.read, ("picture", "mat")),
+]
+
+_log = logging.getLogger("eureca")
 
 
 class OrientationNeeded(Refusal):
@@ -21,7 +42,7 @@ class OrientationNeeded(Refusal):
 
     def __init__(self, missing: tuple[str, ...]) -> None:
         remedies = {
-            "axes": f"the axes (--axes {'|'.join(rtk.AXES)})",
+            "axes": f"the axes (--axes {'|'.join(AXES)})",
             "position": f"the patient position (--position {'|'.join(POSITIONS)})",
         }
         super().__init__(
@@ -41,91 +62,154 @@ def load(
     position: str | None = None,
     reference: str | Path | Volume | None = None,
     mu_water: float | None = None,
+    geometry: str | Path | None = None,
+    panel_offset: float = 0.0,
+    corrections: Corrections | None = None,
 ) -> Scan:
-    """Open a scan from a folder, a zip, or one of its files.
+    """Open a scan from a folder, a zip, or one of its files. Frames are decoded only when they are used.
 
     Args:
-        axes: how a plain RTK set lies in the room: iec, varian or elekta.
+        axes: how the files' angles lie in the room, where they do not say: iec, varian or elekta.
         position: DICOM patient position, such as HFS. It overrides the one in the files.
         reference: the vendor's volume. Results are placed on it, and it supplies a missing position.
-        mu_water: the attenuation in 1/mm that is 0 HU. It overrides the one in the files.
+            By default, a CT series inside the export.
+        mu_water: the attenuation in 1/mm that is 0 HU. It overrides the files and the beam model.
+        geometry: a geometry.toml for plain images, if it does not lie beside them.
+        panel_offset: mm to add to the panel's sideways shift, as `panel_offset` estimates it.
+        corrections: for raw counts.
     """
-    path = Path(path).expanduser()
-    if axes is not None and (axes := axes.lower()) not in rtk.AXES:
-        raise Refusal(f"{axes!r} is not a set of axes. Use one of {', '.join(rtk.AXES)}.")
+    path, options = Path(path).expanduser(), corrections or Corrections()
+    if axes is not None and (axes := axes.lower()) not in AXES:
+        raise Refusal(f"{axes!r} is not a set of axes. Use one of {', '.join(AXES)}.")
+    require_range("The panel offset", panel_offset, -100, 100, "mm")
     volume = None if reference is None else load_volume(reference)
-    zipped = path.is_file() and is_zip(path)
-    with files_in(path) as files:
-        geometry_file, stack_file = _find_set(path, files, named=path.is_file() and not zipped)
-        record_file = next(
-            (file for file in geometry_file.parent.iterdir() if file.name.lower() == native.RECORD), None
+    inputs = Inputs(path)
+    try:
+        export = _recognise(
+            inputs, Hints(axes, Path(geometry).expanduser() if geometry else None, options.air)
         )
-        record = native.read_record(record_file) if record_file else None
-        if record and axes not in (None, "iec"):
-            raise Refusal(f"This scan records that its axes are iec, not {axes}. Leave the axes out.")
-        axes = "iec" if record else axes
-        position = position or (record.patient.position if record else volume.position if volume else None)
-        if axes is None or position is None:
-            raise OrientationNeeded(
-                tuple(name for name, value in (("axes", axes), ("position", position)) if value is None)
-            )
-        patient = replace(record.patient, position=position) if record else PatientFrame(position)
-        projections, geometry, jaws = rtk.read_set(geometry_file, stack_file, axes)
-    check_units(geometry)
-    check_degrees(geometry.angles - rtk.AXES[axes][1])
-    used = [path] if zipped else [geometry_file, stack_file, *filter(None, [record_file])]
+    except AxesNeeded:
+        has_position = position or (volume and volume.position) or inputs.of_kind("dicom")
+        raise OrientationNeeded(("axes",) if has_position else ("axes", "position")) from None
+    check_units(export.geometry)
+    check_degrees(export.geometry.angles)
+    if panel_offset:
+        export.geometry = export.geometry.replace(shift_u=export.geometry.shift_u + panel_offset)
+        export.notes.append(f"The panel was shifted sideways by a further {panel_offset:+.2f} mm.")
+    inside = _vendor_series(inputs, export)
+    patient = _patient(export, position, volume or inside)
+    decode, history = _corrected(export, options)
+    for warning in export.warnings:
+        _log.warning(warning)
+    history |= {
+        name: [*history.get(name, ()), *texts]
+        for name, texts in (("notes", export.notes), ("warnings", export.warnings))
+        if texts
+    }
+    used = [path] if inputs.is_zip else {*export.files, *export.other_files}
     return Scan(
-        projections,
-        geometry,
-        patient if volume is None else frame_in(volume, patient),
-        mask=record.mask(geometry.shape) if record else jaws,
-        mu_water=mu_water if mu_water is not None else record.mu_water if record else MU_WATER,
-        history=record.history if record else {"format": "RTK", "axes": axes},
-        sources=(*(file.resolve() for file in used), *(volume.sources if volume else ())),
+        Frames(_guarded(decode, export, inputs), np.arange(len(export.geometry)), export.geometry.shape[1:]),
+        export.geometry,
+        patient,
+        export.mask,
+        mu_water if mu_water is not None else export.mu_water or MU_WATER,
+        history,
+        sources=(*(file.absolute() for file in used), *(volume.sources if volume else ())),
+        reference=inside.sources[0] if inside else None,
     )
 
 
-def _find_set(path: Path, files: list[Path], named: bool) -> tuple[Path, Path]:
-    """The geometry and the stack. If one file is `named`, the other is looked for beside it."""
-    if named:
-        files = sorted(
-            file for file in path.parent.iterdir() if file.is_file() and not file.name.startswith(".")
+def _recognise(inputs: Inputs, hints: Hints) -> Export:
+    named_kind = inputs.named and kind_of(inputs.named)
+    readers = [stack.read] if hints.geometry else [read for read, kinds in _READERS if named_kind in kinds]
+    if not readers:
+        is_volume = inputs.named in inputs.called(VOLUME_NAME)
+        readers = [rtk_set.read] if is_volume else [read for read, _ in _READERS]
+    for read in readers:
+        if export := read(inputs, hints):
+            return export
+    volumes = [*inputs.called(VOLUME_NAME), *inputs.of_kind("dicom")]
+    if volumes and inputs.named in (None, *volumes):
+        raise NotProjections(
+            f"{inputs.path.name} is a reconstructed volume, or projections without their geometry. "
+            "Give a volume as "
+            "the reference, or make projections from it with `eureca simulate`. "
+            "An RTK stack needs its geometry.xml."
         )
-    geometries = [file for file in files if file.suffix.lower() == ".xml" and rtk.is_geometry(file)]
-    geometries = [path] if path in geometries else geometries
-    if not geometries:
-        raise _not_a_scan(path, [path] if named else files)
-    if len(geometries) > 1:
-        raise Refusal(f"{path} holds {len(geometries)} RTK geometries. Name the geometry file of one scan.")
-    stacks = [
-        file
-        for file in files
-        if file.parent == geometries[0].parent and file.name.lower().endswith(_STACK_SUFFIXES)
-    ]
-    likely = [file for file in stacks if file.name.lower() == native.STACK] or [
-        file for file in stacks if "proj" in file.name.lower()
-    ]
-    if path in stacks:
-        if likely and path not in likely:
-            raise _not_a_scan(path, [path])
-        likely = [path]
-    stacks = likely or stacks
-    if len(stacks) != 1:
-        remedy = "Name the file of projections." if stacks else f"Put {native.STACK} beside it."
-        raise Refusal(f"There are {len(stacks) or 'no'} image stacks beside {geometries[0].name}. {remedy}")
-    return geometries[0], stacks[0]
-
-
-def _not_a_scan(path: Path, files: list[Path]) -> Refusal:
-    if any(
-        file.name.lower().endswith(_STACK_SUFFIXES) or head(file, 132)[128:] == b"DICM" for file in files[:50]
-    ):
-        return NotProjections(
-            f"{path.name} holds images but no projection geometry. "
-            "If it is a reconstructed CT, make projections "
-            "from it with `eureca simulate`, or give it as the reference. "
-            "Projections need an RTK geometry.xml."
-        )
-    return Refusal(
-        f"{path} holds no scan. Give a folder or zip with an RTK geometry.xml and projections.mha."
+    raise Refusal(
+        "No projections were recognised there. Give the folder or zip of a scanner's export: "
+        "docs/formats.md lists the formats."
     )
+
+
+def _vendor_series(inputs: Inputs, export: Export) -> Volume | None:
+    """The place of a CT series inside the export, without its voxels."""
+    if export.patient or inputs.named or not set(inputs.of_kind("dicom")) - set(export.files):
+        return None
+    from eureca.io.dicom import read_series
+
+    try:
+        series = read_series(inputs, voxels=False)
+    except Refusal:
+        export.notes.append(
+            "The export's DICOM files are not one whole CT series, so they are not offered as the reference."
+        )
+        return None
+    export.notes.append("The export holds the vendor's CT series.")
+    return series
+
+
+def _patient(export: Export, position: str | None, reference: Volume | None) -> PatientFrame:
+    recorded = export.patient.position if export.patient else export.position
+    position = position or recorded or (reference.position if reference else None)
+    if position is None:
+        raise OrientationNeeded(("position",))
+    patient = replace(export.patient, position=position) if export.patient else PatientFrame(position)
+    return frame_in(reference, patient) if reference else patient
+
+
+def _corrected(export: Export, options: Corrections) -> tuple[Callable[[int], np.ndarray], dict]:
+    """The decoder of line integrals, and the scan's history. Updates the export's mask and water."""
+    history = {"format": export.format, "orientation": export.confirmed, **export.history}
+    if export.counts is None:
+        if options != Corrections():
+            raise Refusal(
+                f"These {export.format} projections are line integrals already. Leave the corrections out."
+            )
+        return export.frame, history
+    from eureca.io.corrections.chain import Chain
+
+    chain = Chain(export, export.counts, options)
+    export.mask, export.mu_water = chain.mask, chain.mu_water
+    return chain, history | {"mode": chain.mode, "corrections": chain.applied}
+
+
+def _guarded(
+    decode: Callable[[int], np.ndarray], export: Export, inputs: Inputs
+) -> Callable[[int], np.ndarray]:
+    """A decoder that refuses a frame that is wrong, or whose file has changed. It keeps an unpacked zip alive."""
+
+    def stamp(file: Path) -> tuple[int, int] | None:
+        return (file.stat().st_size, file.stat().st_mtime_ns) if file.exists() else None
+
+    stamps = {file: stamp(file) for file in set(export.files)}
+    shape, mask = export.geometry.shape, export.mask
+
+    def guarded(view: int) -> np.ndarray:
+        name = f"The view at {export.geometry.angles[view] % 360:.1f}°"
+        if stamp(export.files[view]) != stamps[export.files[view]]:
+            raise Refusal(
+                f"The files of the scan{' in the zip' * inputs.is_zip} have changed or moved since it was "
+                "opened. Open it again."
+            )
+        if (image := np.asarray(decode(view), dtype=np.float32)).shape != shape[1:]:
+            raise Refusal(
+                f"{name} differs in size from the first. Move files of other scans out of the folder."
+            )
+        if not np.isfinite(image).all():
+            image = image if mask is None else np.where(np.broadcast_to(mask, shape)[view], image, 0)
+            if not np.isfinite(image).all():
+                raise Refusal(f"{name} holds NaN or infinity. Repair those pixels, or leave the view out.")
+        return image
+
+    return guarded

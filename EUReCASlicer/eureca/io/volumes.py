@@ -12,7 +12,7 @@ from eureca.geometry import FieldOfView, Grid, PatientFrame
 from eureca.geometry.grid import MAX_VOXELS
 from eureca.io import nifti
 from eureca.io.images import open_image, read_values, write_image
-from eureca.io.inputs import head, is_zip
+from eureca.io.inputs import Inputs, kind_of
 from eureca.io.outputs import atomically, check_writable
 from eureca.volume import Reconstruction, Volume, to_image
 
@@ -28,10 +28,10 @@ def load_volume(source: str | Path | Volume) -> Volume:
     if isinstance(source, Volume):
         return source
     path = Path(source).expanduser()
-    if path.is_dir() or is_zip(path) or head(path, 132)[128:] == b"DICM":
+    if is_series(path):
         from eureca.io.dicom import read_series
 
-        return read_series(path)
+        return read_series(Inputs(path, only="dicom"))
     reader = open_image(path, MAX_VOXELS)
     grid = Grid(reader.GetSize(), reader.GetSpacing(), reader.GetOrigin(), reader.GetDirection())
     if _is_nifti(path):
@@ -54,6 +54,11 @@ def load_volume(source: str | Path | Volume) -> Volume:
         )
     except (json.JSONDecodeError, KeyError, TypeError):
         raise Refusal(f"The EUReCA record in {path.name} is damaged. Reconstruct the volume again.") from None
+
+
+def is_series(path: Path) -> bool:
+    """Whether a path that is given as a volume stands for DICOM."""
+    return path.is_dir() or kind_of(path) in ("zip", "dicom")
 
 
 def check_volume_output(path: Path, inputs: Iterable[Path] = ()) -> None:

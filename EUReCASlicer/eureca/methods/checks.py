@@ -3,14 +3,13 @@
 import numpy as np
 
 from eureca.errors import Refusal
+from eureca.frames import Frames
 from eureca.geometry import ConeBeam, FieldOfView, covered_arc
 from eureca.geometry.field import HALF_FAN_MIN_SPAN
 from eureca.geometry.machines import check_degrees, check_units
 from eureca.scan import Scan
-from eureca.threads import split
-
-MAX_LINE_INTEGRAL = 100.0
-"""Five metres of water, or 15 cm of steel. Larger values are detector counts."""
+from eureca.threads import for_each
+from eureca.units import MAX_LINE_INTEGRAL
 
 
 def check_scan(scan: Scan) -> None:
@@ -26,18 +25,19 @@ def check_scan(scan: Scan) -> None:
     check_degrees(geometry.angles)
     if np.abs(geometry.shift_u).max() >= geometry.columns * geometry.pixel[0] / 2:
         raise Refusal("The panel does not reach the central ray. Check its sideways shift, and the blades.")
+    if isinstance(trimmed.projections, Frames):  # each frame is checked as it is decoded
+        trimmed = trimmed[:: len(trimmed) // 4 + 1]
     extremes = np.empty((len(trimmed), 2))
 
-    def measure(start: int, stop: int) -> None:
-        for view in range(start, stop):
-            values = (
-                trimmed.projections[view]
-                if trimmed.mask is None
-                else trimmed.projections[view][trimmed.mask[view]]
-            )
-            extremes[view] = values.min(), values.max()
+    def measure(view: int) -> None:
+        values = (
+            trimmed.projections[view]
+            if trimmed.mask is None
+            else trimmed.projections[view][trimmed.mask[view]]
+        )
+        extremes[view] = values.min(), values.max()
 
-    split(len(trimmed), measure)
+    for_each(len(trimmed), measure)
     broken = np.flatnonzero(~np.isfinite(extremes).all(axis=1))
     if len(broken):
         raise Refusal(

@@ -12,7 +12,7 @@ import scipy.fft
 from eureca.projector import cpu_descent, cpu_kernels
 from eureca.projector.backend import Penalty
 from eureca.projector.simd import WIDTH
-from eureca.threads import split
+from eureca.threads import for_each, split
 
 
 class CpuBackend:
@@ -36,7 +36,7 @@ class CpuBackend:
         return result
 
     def for_each(self, count: int, work: Callable[[int], None]) -> None:
-        split(count, lambda start, stop: list(map(work, range(start, stop))))
+        for_each(count, work)
 
     def forward(self, volume: np.ndarray, rays: np.ndarray, spacing: np.ndarray, panels: np.ndarray) -> None:
         if has_vertical_columns(rays):

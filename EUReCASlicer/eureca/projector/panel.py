@@ -1,38 +1,50 @@
 """The same rays on another panel: binned, stood upright, or resampled."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from eureca.geometry import ConeBeam
+from eureca.progress import Progress, silent
 from eureca.scan import Scan
-from eureca.threads import split
+from eureca.threads import for_each
+
+_VIEWS_PER_REPORT = 32
 
 
-def binned(scan: Scan, pitch: tuple[float, float]) -> Scan:
+def binned(scan: Scan, pitch: tuple[float, float], progress: Progress = silent) -> Scan:
     """Average as many whole pixels as keep their width and height at the isocentre within `pitch`.
 
     A binned ray is the mean of its measured parts, and counts as measured if at least half of it was.
+    Frames are decoded one at a time, and the result is in memory.
     """
     geometry = scan.geometry
     columns = _bins(geometry.columns, pitch[0] / geometry.pixel_at_isocentre[0])
     rows = _bins(geometry.rows, pitch[1] / geometry.pixel_at_isocentre[1])
     if rows.step == columns.step == 1:
-        return scan
+        return scan.decoded()
     geometry = geometry.window(rows, columns)
-    projections = np.empty(geometry.shape, np.float32)
-    mask = None if scan.mask is None else np.empty(geometry.shape, bool)
+    projections, masks = np.empty(geometry.shape, np.float32), scan.distinct_masks()
+    shares = (
+        None
+        if scan.mask is None
+        else np.array([_mean(mask.astype(np.float32), rows, columns) for mask in masks])
+    )
 
-    def work(start: int, stop: int) -> None:
-        for view in range(start, stop):
-            if scan.mask is None or mask is None:
-                projections[view] = _mean(scan.projections[view], rows, columns)
-            else:
-                share = _mean(scan.mask[view].astype(np.float32), rows, columns)
-                total = _mean(np.where(scan.mask[view], scan.projections[view], 0), rows, columns)
-                projections[view], mask[view] = total / np.maximum(share, 1e-6), share >= 0.5
+    def work(first: int, step: int) -> None:
+        view = first + step
+        image = scan.projections[view]
+        if shares is None:
+            projections[view] = _mean(image, rows, columns)
+        else:
+            total = _mean(np.where(masks[view % len(masks)], image, 0), rows, columns)
+            projections[view] = total / np.maximum(shares[view % len(masks)], 1e-6)
 
-    split(len(scan), work)
+    for first in range(0, len(scan), _VIEWS_PER_REPORT):
+        progress(first / len(scan), "Reading")
+        for_each(min(_VIEWS_PER_REPORT, len(scan) - first), partial(work, first))
+    mask = None if shares is None else np.broadcast_to(shares >= 0.5, geometry.shape)
     return replace(scan, projections=projections, geometry=geometry, mask=mask)
 
 
@@ -58,26 +70,16 @@ def resampled(scan: Scan, target: ConeBeam) -> Scan:
     projections, mask = np.empty(target.shape, np.float32), np.empty(target.shape, bool)
     shape = target.shape[1:]
 
-    def work(start: int, stop: int) -> None:
-        for view in range(start, stop):
-            image = (
-                scan.projections[view]
-                if scan.mask is None
-                else np.where(scan.mask[view], scan.projections[view], 0)
-            )
-            lit = (
-                np.ones(image.shape, np.float32) if scan.mask is None else scan.mask[view].astype(np.float32)
-            )
-            total, share = (
-                ndimage.affine_transform(
-                    values, maps[view], output_shape=shape, order=1, mode="grid-constant"
-                )
-                for values in (image, lit)
-            )
-            mask[view] = share >= 0.5
-            projections[view] = np.where(mask[view], total / np.maximum(share, 0.5), 0)
+    def work(view: int) -> None:
+        lit = np.ones(scan.geometry.shape[1:], bool) if scan.mask is None else scan.mask[view]
+        total, share = (
+            ndimage.affine_transform(values, maps[view], output_shape=shape, order=1, mode="grid-constant")
+            for values in (np.where(lit, scan.projections[view], 0), lit.astype(np.float32))
+        )
+        mask[view] = share >= 0.5
+        projections[view] = np.where(mask[view], total / np.maximum(share, 0.5), 0)
 
-    split(len(scan), work)
+    for_each(len(scan), work)
     return replace(scan, projections=projections, geometry=target, mask=None if mask.all() else mask)
 
 

@@ -11,8 +11,7 @@ from eureca.errors import Refusal, require_range
 from eureca.geometry import Arc, ConeBeam, Grid, PatientFrame
 from eureca.geometry.machines import check_degrees, check_units, machine_named
 from eureca.geometry.placement import enclosing_grid
-from eureca.geometry.trajectories import FIXED_VIEWS, trajectory_angles, trajectory_arc
-from eureca.io.rtk import MAX_STACK_VALUES
+from eureca.geometry.trajectories import FIXED_VIEWS, four_view_start, trajectory_angles, trajectory_arc
 from eureca.io.volumes import load_volume
 from eureca.progress import Progress, silent
 from eureca.projector import LINE_MULTIPLE, Array, Backend, Projector, choose_backend, to_images
@@ -59,8 +58,6 @@ def simulate(
     require_range("The attenuation of water", mu_water, 0.001, 0.1, "per mm")
     if photons is not None:
         require_range("The photon count", photons, 10, 1e12, "per pixel")
-    geometry = _geometry(machine, views, trajectory, start, span, angles, seed)
-    mask = None if blades is None else _between_blades(geometry, blades)
     volume = load_volume(ct)
     if volume.hu.min() > -200 or volume.hu.max() < -900:
         raise Refusal(
@@ -73,6 +70,10 @@ def simulate(
     patient = PatientFrame(
         position or volume.position or "HFS", tuple(isocentre), tuple(_turn(rotation).T.ravel()), "ct"
     )
+    if trajectory == "four" and start is None:
+        start = four_view_start(patient, Arc(0, 360))
+    geometry = _geometry(machine, views, trajectory, start, span, angles, seed)
+    mask = None if blades is None else _between_blades(geometry, blades)
     low, high = volume.grid.bounds
     if (patient.isocentre < low - 50).any() or (patient.isocentre > high + 50).any():
         raise Refusal(
@@ -134,25 +135,18 @@ def _geometry(
         geometry = preset.geometry(angles)
     check_units(geometry)
     check_degrees(geometry.angles)
-    if np.prod(geometry.shape, dtype=float) > MAX_STACK_VALUES:
-        raise Refusal(
-            f"{len(geometry)} views of this panel are past the limit of {MAX_STACK_VALUES:,} values. "
-            "Use fewer."
-        )
     return geometry
 
 
 def _between_blades(geometry: ConeBeam, blades: Sequence[float]) -> np.ndarray:
     if len(blades) != 4:
         raise Refusal("Give four blade edges: the lowest and highest u, then the lowest and highest v.")
-    scale = (geometry.sad / geometry.sdd)[:, None]
-    u, v = geometry.u() * scale, geometry.v() * scale
-    columns, rows = (blades[0] <= u) & (u <= blades[1]), (blades[2] <= v) & (v <= blades[3])
+    rows, columns = geometry.between(*blades)
     if not (columns.any() and rows.any()):
         raise Refusal(
             "The blades close the beam. Their edges are signed mm at the isocentre, such as -200 200 -80 80."
         )
-    return rows[:, :, None] & columns[:, None, :]
+    return np.asarray(rows.all(axis=0)[:, None] & columns.all(axis=0))
 
 
 def _turn(degrees: Sequence[float]) -> np.ndarray:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import eureca
-from eureca.io.rtk import read_geometry
+from eureca.io.formats.rtk_geometry import read_geometry
 from support.analytic import cylinder, region_mean, ring_means, scan_of
 
 SHORT_SCAN, FULL_TURN = np.linspace(-126, 85, 50), np.arange(50) * 7.2
@@ -79,7 +79,7 @@ def test_measured_half_fan_trajectories_are_flat_over_the_whole_field(
     shared, method, make, width, views, field, diameter
 ):
     path = shared / f"formats/samples/rtk_geometry/geometry_{make}.xml"
-    beam = read_geometry(path, make, (192, 16), (width / 192, 4))
+    beam, _ = read_geometry(path, make, (192, 16), (width / 192, 4))
     result = eureca.reconstruct(scan_of(cylinder(diameter), beam).select(views), method, voxel=4)
     assert 2 * result.field_of_view.radius == pytest.approx(field, abs=2)
     profile = ring_means(result, np.arange(10, diameter / 2 - 15, 5))

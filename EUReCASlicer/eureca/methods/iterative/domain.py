@@ -31,9 +31,7 @@ def occupied_box(scan: Scan, noise: float, coarse: Array, grid: Grid, backend: B
     """
     sample = scan[:: max(len(scan) // 24, 1)]
     limit = _EMPTY_RAY * scan.mu_water + 5 * np.sqrt(noise / np.prod(scan.geometry.pixel_at_isocentre))
-    filled = sample.projections > limit
-    if sample.mask is not None:
-        filled |= ~sample.mask
+    filled = (np.asarray(sample.projections) > limit) | ~sample.distinct_masks()
     shadows = binned(
         Scan(filled, sample.geometry, sample.patient), (1.5 * grid.spacing[0], 1.5 * grid.spacing[2])
     )

@@ -18,7 +18,7 @@ def noise_in_air(scan: Scan) -> float:
     The estimate is the median of a fourth difference, to which anatomy adds little.
     """
     sample = scan[:: max(len(scan) // _SAMPLE_VIEWS, 1)]
-    images = sample.projections if sample.mask is None else np.where(sample.mask, sample.projections, np.nan)
+    images = np.where(sample.distinct_masks(), sample.projections, np.nan)
     detail = np.diff(np.diff(images, 2, axis=1), 2, axis=2) / 6
     depth, measured = images[:, 1:-1, 1:-1], np.isfinite(detail)
     if not measured.any():

@@ -28,7 +28,8 @@ _STEPS = 120
 def run(scan: Scan, grid: Grid, settings: Settings, progress: Progress) -> Outcome:
     backend = choose_backend(settings.device)
     progress(0, "Preparing")
-    scan = upright(binned(scan.trimmed(), _ray_pitch(grid)))
+    scan = upright(binned(scan.trimmed(), _ray_pitch(grid), portion(progress, 0, 0.05)))
+    progress = portion(progress, 0.05, 1)
     tuning = Tuning(scan)
     levels = max(
         math.ceil(math.log2(2 * scan.field_of_view().radius / min(grid.spacing[:2]) / _COARSEST_WIDTH)), 1

@@ -1,0 +1,52 @@
+import pytest
+
+from eureca import Refusal
+from eureca.io.formats.angle_lists import read_angles
+
+ANGLES = [-10.5, 0, 20.25]
+
+
+def read(tmp_path, text, count=3):
+    (tmp_path / "angles.csv").write_text(text, encoding="utf-8", newline="")
+    return list(read_angles(tmp_path / "angles.csv", count))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "-10.5\n0\n20.25",
+        "\ufeff-10.5\r\n0\r\n20.25\r\n\r\n",
+        "-10,5\n0\n20,25\n",
+        "-10,5\n0,0\n20,25\n",
+        "angle\n-10,5\n0,0\n20,25\n",
+        "Scan of 3 May\n\nWinkel (°)\n−10,5°\n0°\n20,25°\n",
+        "-10.5, 0, 20.25",
+        "-10.5,0,20.25\n",
+        "-10,5;0;20,25",
+        "-10.5 0 20.25",
+        "frame,angle\n1,-10.5\n2,0\n3,20.25",
+        "1;-10,5\n2;0\n3;20,25\n;\n",
+        "1 -10.5\n2 0\n3 20.25",
+        "file\tAngle (deg)\tmA\na.tif\t-10,5\t80\nb.tif\t0\t80\nc.tif\t20,25\t80\n",
+        '"frame","angle"\n"1","-10,5"\n"2","0"\n"3","20,25"\n',
+        '"-10,5"\n"0"\n"20,25"\n',
+    ],
+)
+def test_lists_as_people_save_them(tmp_path, text):
+    assert read(tmp_path, text) == ANGLES
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("1,10\n2,20\n3,30", "one number or two"),
+        ("10\n20", "lists 2 angles but there are 3"),
+        ("10\n20\n30\n40", "lists 4 angles but there are 3"),
+        ("10\nx\n30", "Angle 2"),
+        ("5;10\n7;20\n9;30", "2 columns"),
+        ("", "empty"),
+    ],
+)
+def test_doubtful_lists_are_refused(tmp_path, text, cause):
+    with pytest.raises(Refusal, match=cause):
+        read(tmp_path, text)
