@@ -1,4 +1,4 @@
-"""A cohort of scans to volumes and one table. Each scan leaves a record, so runs resume and shards combine."""
+"""A cohort of scans to volumes and one table. Each scan leaves a record, for resuming and shards."""
 
 import hashlib
 import json

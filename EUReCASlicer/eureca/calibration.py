@@ -33,7 +33,7 @@ def calibrate(
     progress: Progress | None = None,
     **options: Any,
 ) -> Calibration:
-    """Fit the scatter strength and water's attenuation to a phantom, and save them for `machine` and this mode.
+    """Fit the scatter strength and water's attenuation to a phantom, and save them for this mode.
 
     Args:
         hu: of the phantom, which must be uniform in the central 20 mm along the axis.

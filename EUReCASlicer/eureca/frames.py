@@ -13,7 +13,7 @@ import numpy as np
 class Frames:
     """Stands for a [view, row, column] array of float32, which `np.asarray` decodes in parallel.
 
-    A whole number as the index decodes that view. Choosing views, and slicing rows and columns, decode nothing.
+    A whole number as the index decodes that view. Choosing views or slicing the images decodes nothing.
 
     Attributes:
         decode: gives the finite image of one stored frame. It is called from several threads.

@@ -1,4 +1,4 @@
-"""PSNR by the protocol of docs/performance.md: python Testing/benchmarks/bench_accuracy.py [protocol|others]"""
+"""PSNR on real CTs: python Testing/benchmarks/bench_accuracy.py [protocol|others]"""
 
 import logging
 import sys
@@ -59,7 +59,8 @@ def measure(scan, ct):
 def summarise(name, rows, target=None):
     psnr, fdk, ssim, bias, seconds = np.mean(rows, axis=0)
     each = ", ".join(f"{row[0]:.1f}" for row in rows)
-    figures = f"FDK {fdk:.1f} dB; iterative {psnr:.2f} dB ({each}), SSIM {ssim:.3f}, bias {bias:+.0f} HU, {seconds:.1f} CPU s"
+    figures = f"FDK {fdk:.1f} dB; iterative {psnr:.2f} dB ({each})"
+    figures += f", SSIM {ssim:.3f}, bias {bias:+.0f} HU, {seconds:.1f} CPU s"
     report(f"Views: {name}", figures + (f"; target {target}" if target else ""), target and psnr >= target)
 
 

@@ -19,7 +19,8 @@ def main(device="cpu"):
     _, theirs, their_wall = timed(joseph.Update)
     for name, rotation in (("Forward projection", (0, 0, 0)), ("Forward projection, oblique CT", (3, -2, 4))):
         _, ours, wall = timed(lambda turn=rotation: eureca.simulate(ct, few, rotation=turn, device=device), 3)
-        figures = f"{ours / 20:.3f} CPU s a view ({wall / 20:.3f} wall); RTK {theirs / 20:.3f} ({their_wall / 20:.3f})"
+        figures = f"{ours / 20:.3f} CPU s a view ({wall / 20:.3f} wall)"
+        figures += f"; RTK {theirs / 20:.3f} ({their_wall / 20:.3f})"
         report(name, f"{figures}: {theirs / ours:.1f}x, target 5x", theirs > 5 * ours)
 
     stack, geometry = rtk_peer.stack_of(scan.projections, scan.geometry), rtk_peer.geometry_of(scan.geometry)

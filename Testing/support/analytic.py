@@ -1,4 +1,4 @@
-"""Exact line integrals of ellipsoids, from the IEC 61217 definitions and without the package's geometry code."""
+"""Exact line integrals of ellipsoids, from IEC 61217's definitions, not the package's geometry code."""
 
 from typing import NamedTuple
 

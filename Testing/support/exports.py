@@ -155,7 +155,8 @@ def xvi(folder, integrals, beam, position):
         f"<ProjectionSet>{patient}<Image><kV>120</kV></Image><Frames>{frames}</Frames></ProjectionSet>"
     )
     (images / "Reconstruction/1.3.46.INI.XVI").write_text(
-        f"[RECONSTRUCTION]\r\nKVFilter=F1\r\nTubeMA=40\r\nTubeKVLength=20\r\nFloodImageFilterNorm={AIR / 2}\r\n"
+        f"[RECONSTRUCTION]\r\nKVFilter=F1\r\nTubeMA=40\r\nTubeKVLength=20\r\n"
+        f"FloodImageFilterNorm={AIR / 2}\r\n"
         "FloodImageFilterMA=20\r\nFloodImageFilterMS=20\r\nFloodImageOpenNorm=1\r\n"
     )
     return {"position": position}
@@ -237,7 +238,8 @@ def tiffs(folder, integrals, beam, position):
     Image.fromarray(counts(0 * integrals[0]).astype(np.uint16)).save(folder / "air.tif")
     (folder / "angles.csv").write_text("".join(f"{angle}\n" for angle in beam.angles))
     (folder / "geometry.toml").write_text(
-        f'sad = {beam.sad[0]}\nsdd = {beam.sdd[0]}\npixel = {list(beam.pixel)}\nangles = "angles.csv"\nair = "air.tif"\n'
+        f"sad = {beam.sad[0]}\nsdd = {beam.sdd[0]}\npixel = {list(beam.pixel)}\n"
+        'angles = "angles.csv"\nair = "air.tif"\n'
         f'shift = [{beam.shift_u[0]}, {beam.shift_v[0]}]\nposition = "{position}"\n'
     )
     return {}

@@ -19,7 +19,8 @@ PRELUDE = """
 #define __device__
 static struct { unsigned x; } blockIdx, blockDim, threadIdx;
 static void atomicAdd(float* address, float value) { *address += value; }
-template <class... A> static void launch(void (*kernel)(A...), unsigned blocks, unsigned threads, void** values) {
+template <class... A>
+static void launch(void (*kernel)(A...), unsigned blocks, unsigned threads, void** values) {
     for (blockDim.x = threads, blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x)
         for (threadIdx.x = 0; threadIdx.x < threads; ++threadIdx.x) {
             void** next = values;
@@ -67,7 +68,7 @@ def _raw_module(folder, sabotage):
     class RawModule:
         def __init__(self, code):
             entries = "".join(
-                f'extern "C" void run_{name}(unsigned b, unsigned t, void** v) {{ launch({name}, b, t, v); }}\n'
+                f'extern "C" void run_{name}(int b, int t, void** v) {{ launch({name}, b, t, v); }}\n'
                 f'extern "C" const char* kinds_{name}() {{ return kinds({name}); }}\n'
                 for name in re.findall(r"^KERNEL (\w+)", code, re.MULTILINE)
             )

@@ -4,6 +4,7 @@ import itk
 import numpy as np
 from itk import RTK
 
+itk.Object.SetGlobalWarningDisplay(False)  # the paper's 211° are 0.2° short of what Parker's filter wants
 IMAGE = itk.Image[itk.F, 3]
 
 

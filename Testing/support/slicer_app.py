@@ -29,5 +29,5 @@ def run(script, *arguments, env=None, **keywords):
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
-        timeout=900,
+        timeout=600,
     )

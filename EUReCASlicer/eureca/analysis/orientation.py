@@ -10,9 +10,11 @@ from eureca.geometry import Grid
 from eureca.volume import Volume, resample, to_image
 
 _SIZE = 48
-_MARGIN = 2.5
-"""Another orientation must fit this many times better, so that a symmetric phantom raises no alarm."""
-_LEAST_GAIN, _MOST_MISFIT = 1e-3, 0.3
+_MARGIN, _LEAST_GAIN = 0.2, 2e-4
+"""Another orientation must gain this share of its own misfit, so that a symmetric phantom raises no alarm."""
+_MOST_MISFIT = 0.3
+_SHIFT_BLUR = 1e-3
+"""The misfit that interpolation alone adds to a shifted volume."""
 
 # By quarter turns, and whether left and right were swapped first.
 _IN_PLANE = {
@@ -36,22 +38,24 @@ def require_same_orientation(volume: Volume, reference: Volume) -> None:
         (_SIZE,) * 3, np.clip(np.array([max(x, y), max(x, y), z]) * 2 / _SIZE, 0.01, 200), centre
     )
     ours, theirs = _coarse(volume, cube), _coarse(reference, cube)
-    misfits = []
-    for ((turns, mirror), words), flip in itertools.product(_IN_PLANE.items(), (False, True)):
-        candidate = np.rot90(ours[:: -1 if flip else 1, :, :: -1 if mirror else 1], turns, (1, 2))
-        misfits.append(
-            (_misfit(candidate, theirs), " and ".join(filter(None, [words, "reversed head to foot" * flip])))
-        )
-    (as_it_is, _), (best, words) = misfits[0], min(misfits)
-
-    def is_beaten(misfit: float) -> bool:
-        return best < _MOST_MISFIT and misfit > _MARGIN * best + _LEAST_GAIN
-
-    if is_beaten(as_it_is) and is_beaten(_misfit(_recentred(ours, theirs), theirs)):
+    options = list(itertools.product(_IN_PLANE, (False, True)))
+    misfits = [_misfit(_turned(ours, *option), theirs) for option in options]
+    best = min(misfits)
+    in_plane, flip = options[misfits.index(best)]
+    # If the volume really is turned so, turning it back gains as much as the reference is asymmetric.
+    asymmetry, margin = _misfit(_turned(theirs, in_plane, flip), theirs), _MARGIN * best + _LEAST_GAIN
+    if best >= _MOST_MISFIT or misfits[0] - best <= max(margin, asymmetry / 2):
+        return
+    if _misfit(_recentred(ours, theirs), theirs) - best > margin + _SHIFT_BLUR:
+        words = " and ".join(filter(None, [_IN_PLANE[in_plane], "reversed head to foot" * flip]))
         raise Misoriented(
             f"The volume is {words} against the reference. Correct the patient position or the axes, "
             "and reconstruct it again."
         )
+
+
+def _turned(cube: np.ndarray, in_plane: tuple[int, bool], flip: bool) -> np.ndarray:
+    return np.rot90(cube[:: -1 if flip else 1, :, :: -1 if in_plane[1] else 1], in_plane[0], (1, 2))
 
 
 def _coarse(volume: Volume, cube: Grid) -> np.ndarray:

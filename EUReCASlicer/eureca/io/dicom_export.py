@@ -28,10 +28,10 @@ _SHARED = (
 _COMMENT_LENGTH = 10240
 
 
-def check_dicom_output(folder: Path, inputs: Iterable[Path] = ()) -> None:
-    check_writable(folder, inputs)
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir()) or folder.samefile(".")):
-        raise Refusal(f"{folder} already exists and is in use. Name a new folder for the DICOM series.")
+def check_dicom_output(path: Path, inputs: Iterable[Path] = ()) -> None:
+    check_writable(path, inputs)
+    if path.exists() and (not path.is_dir() or any(path.iterdir()) or path.samefile(".")):
+        raise Refusal(f"{path} already exists and is in use. Name a new folder for the DICOM series.")
 
 
 def write_series(result: Reconstruction, folder: Path, reference: str | Path | Volume | None) -> None:

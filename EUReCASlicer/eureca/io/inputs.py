@@ -137,7 +137,7 @@ def _kind(start: bytes) -> str | None:
 
 
 def _unpack(path: Path, folder: Path, only: str | None) -> None:
-    """`zipfile` keeps every entry inside the folder, writes links as plain files, and holds sizes to the index."""
+    """`zipfile` keeps entries in the folder, writes links as plain files, and holds sizes to the index."""
     try:
         with zipfile.ZipFile(path) as archive:
             entries = archive.infolist()

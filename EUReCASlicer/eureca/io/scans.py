@@ -187,7 +187,7 @@ def _corrected(export: Export, options: Corrections) -> tuple[Callable[[int], np
 def _guarded(
     decode: Callable[[int], np.ndarray], export: Export, inputs: Inputs
 ) -> Callable[[int], np.ndarray]:
-    """A decoder that refuses a frame that is wrong, or whose file has changed. It keeps an unpacked zip alive."""
+    """Refuses a frame that is wrong, or whose file has changed. It keeps an unpacked zip alive."""
 
     def stamp(file: Path) -> tuple[int, int] | None:
         return (file.stat().st_size, file.stat().st_mtime_ns) if file.exists() else None

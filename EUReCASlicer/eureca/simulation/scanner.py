@@ -146,7 +146,7 @@ def _between_blades(geometry: ConeBeam, blades: Sequence[float]) -> np.ndarray:
         raise Refusal(
             "The blades close the beam. Their edges are signed mm at the isocentre, such as -200 200 -80 80."
         )
-    return np.asarray(rows.all(axis=0)[:, None] & columns.all(axis=0))
+    return np.outer(rows.all(axis=0), columns.all(axis=0))
 
 
 def _turn(degrees: Sequence[float]) -> np.ndarray:

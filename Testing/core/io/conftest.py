@@ -32,9 +32,15 @@ def export(tmp_path):
 
     def write(kind, views=12, shapes=BODY, position="HFS", sense=1, name="export", **more):
         beam = eureca.ConeBeam(
-            np.linspace(-126, 85, views)[::sense], sad=1000, sdd=1536, columns=96, rows=96,
-            pixel=(409.6 / 96,) * 2, shift_u=0 if kind == "hdf5" else 5, shift_v=-1.5 if kind == "xim" else -9,
-        )  # fmt: skip
+            np.linspace(-126, 85, views)[::sense],
+            sad=1000,
+            sdd=1536,
+            columns=96,
+            rows=96,
+            pixel=(409.6 / 96,) * 2,
+            shift_u=0 if kind == "hdf5" else 5,
+            shift_v=-1.5 if kind == "xim" else -9,
+        )
         integrals = line_integrals(shapes, beam, position)
         options = WRITERS[kind](tmp_path / name, integrals, beam, position, **more)
         return tmp_path / name, options, eureca.Scan(integrals, beam, eureca.PatientFrame(position))

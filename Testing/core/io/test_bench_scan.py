@@ -7,7 +7,7 @@ import pytest
 import SimpleITK as sitk
 
 import eureca
-from support.analytic import centroid, points
+from support.analytic import centroid, points, ring_means
 
 GEOMETRY = """
 sad = 308.7
@@ -53,13 +53,21 @@ def test_from_30_views_iterative_is_closer_to_the_full_scan_than_fdk(scan, share
         np.sqrt(np.mean((eureca.reconstruct(scan.select(30), method, grid=GRID).hu - truth)[inside] ** 2))
         for method in ("iterative", "fdk")
     )
-    print(iterative, fdk)
     assert iterative < fdk
 
 
-def test_the_panel_offset_is_found_from_the_projections(scan):
-    centred = eureca.Scan(scan.projections, scan.geometry.replace(shift_u=0), scan.patient)
-    assert eureca.panel_offset(centred) == pytest.approx(-1.79, abs=0.3)
+def test_the_estimated_panel_offset_sharpens_the_wall(scan):
+    """On this rig the outer wall and the beads near the axis call for offsets about 1 mm apart."""
+
+    def shifted(shift):
+        return eureca.Scan(scan.projections, scan.geometry.replace(shift_u=shift), scan.patient)
+
+    def wall(shift):
+        return ring_means(eureca.reconstruct(shifted(shift), "fdk", grid=GRID), [26], 1, 25)[0]
+
+    found = 4 + eureca.panel_offset(shifted(4))
+    assert -2 < found < 0
+    assert wall(found) > max(wall(found - 1.5), wall(found + 1.5))
 
 
 def test_the_pngs_alone_are_not_taken_for_line_integrals(shared):

@@ -61,7 +61,7 @@ def test_a_failed_write_leaves_the_old_file(result, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("name", ["halcyon_quart", "truebeam_catphan604", "obi_catphan_with_rtstruct"])
-def test_vendor_series_come_out_in_place_with_their_isocentre(shared, name):
+def test_vendor_series_come_out_in_place_with_their_isocentre(shared, name, caplog):
     expected = json.loads((shared / "formats/samples/expected.json").read_text())[f"vendor_dicom/{name}.zip"]
     volume = eureca.load_volume(shared / f"formats/samples/vendor_dicom/{name}.zip")
     assert (volume.hu.sum(dtype=float), volume.position) == (expected["hu_zyx"]["sum"], "HFS")
@@ -72,6 +72,7 @@ def test_vendor_series_come_out_in_place_with_their_isocentre(shared, name):
     assert volume.find_isocentre() == pytest.approx(
         (expected["rtstruct_points_lps"] or {}).get("AcqIsocenter", [0, 0, 0])
     )
+    assert not caplog.text  # the OBI sample has invalid values, which must not be quoted
 
 
 def test_a_series_with_a_missing_slice_is_refused(shared, tmp_path):

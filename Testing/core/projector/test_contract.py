@@ -28,10 +28,15 @@ def random_case(seed):
     random = np.random.default_rng(seed)
     views = 4
     beam = small_beam(
-        random.uniform(-400, 400, views), sad=random.uniform(400, 1000, views), sdd=random.uniform(1100, 1500, views),
-        columns=random.integers(5, 60), rows=random.integers(3, 70), pixel=tuple(np.exp(random.uniform(-1.2, 2.2, 2))),
-        shift_u=random.uniform(-9, 9, views), shift_v=random.uniform(-9, 9, views),
-    )  # fmt: skip
+        random.uniform(-400, 400, views),
+        sad=random.uniform(400, 1000, views),
+        sdd=random.uniform(1100, 1500, views),
+        columns=random.integers(5, 60),
+        rows=random.integers(3, 70),
+        pixel=tuple(np.exp(random.uniform(-1.2, 2.2, 2))),
+        shift_u=random.uniform(-9, 9, views),
+        shift_v=random.uniform(-9, 9, views),
+    )
     return (
         beam,
         Grid.centred(random.integers(9, 40, 3), random.uniform(1, 4, 3), random.uniform(-5, 5, 3)),

@@ -33,7 +33,9 @@ class Chain:
         )
         shape = export.geometry.shape[1:]
         self._lit = (
-            np.ones(shape, bool) if export.mask is None else export.mask.reshape(-1, *shape).all(axis=0)
+            np.ones(shape, bool)
+            if export.mask is None
+            else np.asarray(export.mask.reshape(-1, *shape).all(axis=0))
         )
         self._air = self._air_source()
         if np.shape(self._air(0)) not in ((), shape):
@@ -55,7 +57,7 @@ class Chain:
             repair(air, self._stuck)
 
         kv, linac = options.kv or counts.kv, counts.linac or _OTHER_IMAGER
-        self.mode = ", ".join(filter(None, [export.format, kv and f"{kv:.0f} kV", counts.mode]))
+        self.mode = ", ".join(filter(None, [export.format, f"{kv:.0f} kV" if kv else "", counts.mode]))
         beam = Beam(kv, linac.aluminium_mm) if kv and 40 <= kv <= 150 else None
         self.mu_water = beam.mu_water if beam else export.mu_water or MU_WATER
         strength = options.scatter if options.scatter is not None else float(counts.linac is not None)

@@ -8,8 +8,8 @@ _SPREAD_MM = 110.0
 """The Gaussian kernel's standard deviation at the panel."""
 _AMPLITUDE = {True: 0.035, False: 0.08}
 """With and without an anti-scatter grid. Nominal, and on the low side: a calibration refines it."""
-_MOST = 0.75
-"""The estimate approaches this share of a pixel's signal and never passes it."""
+_KNEE, _MOST = 0.6, 0.85
+"""Past the first share of a pixel's signal the estimate is held back, so that it never passes the second."""
 _STRIDE_MM = 6.0
 
 
@@ -36,12 +36,13 @@ class Scatter:
         source = self._amplitude * self._lit * level * _yield(signal / level)
         estimate = np.einsum("rk,kc->rc", self._down, np.einsum("kj,cj->kc", source, self._across))
         estimate /= counts
-        estimate *= np.float32(1 / _MOST)
-        counts *= 1 - _MOST * np.tanh(estimate, out=estimate)
+        if (high := estimate > _KNEE).any():
+            estimate[high] = _KNEE + (_MOST - _KNEE) * np.tanh((estimate[high] - _KNEE) / (_MOST - _KNEE))
+        counts *= 1 - estimate
 
 
 def _yield(transmission: np.ndarray) -> np.ndarray:
-    """Single scatter goes as T·ln(1/T). The lower power of T allows for multiple scatter in thick patients."""
+    """Single scatter goes as T·ln(1/T). The lower power of T allows for multiple scatter."""
     transmission = np.minimum(transmission, 1)
     return np.asarray(-np.log(transmission) * transmission**0.85)
 

@@ -1,1 +1,1 @@
-"""One reader per format of projections. Each has `read(inputs, hints)`, which gives None for other formats."""
+"""One reader per format of projections. Each has `read(inputs, hints)`, which gives None for others."""

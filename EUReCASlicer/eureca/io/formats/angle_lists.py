@@ -13,7 +13,7 @@ _ANGLE_HEADER = re.compile(r"angle|deg|°|phi|winkel", re.IGNORECASE)
 
 
 def read_angles(path: Path, count: int) -> np.ndarray:
-    """One row of `count` angles, or one column, alone or in a table. Title and header lines are passed over."""
+    """One row of `count` angles, or one column, alone or in a table. Titles and headers are skipped."""
     try:
         text = small_file(path).decode("utf-8-sig")
     except UnicodeDecodeError:

@@ -114,7 +114,7 @@ def uncrowded(angles: np.ndarray, notes: list[str]) -> list[int]:
     return kept
 
 
-def one_size(sizes: Sequence[tuple[int, ...]], names: Sequence[str]) -> tuple[int, ...]:
+def one_size(sizes: Sequence[tuple[Any, ...]], names: Sequence[str]) -> tuple[Any, ...]:
     for size, name in zip(sizes, names, strict=True):
         if size != sizes[0]:
             raise Refusal(
@@ -137,5 +137,5 @@ def blade_mask(geometry: ConeBeam, edges: Sequence[float]) -> np.ndarray | None:
     inward = np.where(
         np.isnan(edges), np.array([-np.inf, np.inf] * 2), np.add(edges, [_PENUMBRA, -_PENUMBRA] * 2)
     )
-    rows, columns = (lit.all(axis=0) for lit in geometry.between(*inward))
+    rows, columns = (np.asarray(lit.all(axis=0)) for lit in geometry.between(*inward))
     return None if rows.all() and columns.all() else rows[:, None] & columns

@@ -109,7 +109,10 @@ def _mat_frames(files: list[Path], angles_file: Path, hints: Hints) -> Export:
     geometry = machine.geometry(_source_angles(angles_file, len(files), hints.axes)).replace(
         rows=rows, columns=columns
     )
-    warning = ".mat holds no geometry, so a centred HyperSight band is assumed. The result may be shifted along the couch."
+    warning = (
+        ".mat holds no geometry, so a centred HyperSight band is assumed. "
+        "The result may be shifted along the couch."
+    )
     return Export(
         "Varian iTools .mat",
         _CONFIRMED,

@@ -144,7 +144,8 @@ def _angles(setting: Any, files: list[Path], path: Path) -> np.ndarray:
         angles = np.array(setting, np.float64).ravel()
     except (LookupError, ValueError, TypeError):
         raise Refusal(
-            f'angles in {path.name} must be a list, {{start = 0, step = 1}}, a file\'s name, or "names" if each image is named by its angle.'
+            f"angles in {path.name} must be a list, {{start = 0, step = 1}}, a file's name, "
+            'or "names" if each image is named by its angle.'
         ) from None
     if len(angles) != len(files):
         raise Refusal(

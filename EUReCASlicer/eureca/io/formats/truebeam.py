@@ -31,7 +31,7 @@ def read(inputs: Inputs, hints: Hints) -> Export | None:
     frames = [frames[n] for n in uncrowded(np.array([frame.source_angle for frame in frames]), notes)]
     export_files = _whole_export(inputs, frames[0].path)
     settings_file = next((file for file in export_files if file.name.lower() == "scan.xml"), None)
-    settings = xml.Values(settings_file and xml.parse(settings_file), "Scan.xml")
+    settings = xml.Values(xml.parse(settings_file) if settings_file else None, "Scan.xml")
     geometry = _geometry(frames, settings)
     if np.abs(geometry.shift_v).max() > 2:
         warnings.append(

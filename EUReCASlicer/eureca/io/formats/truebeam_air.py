@@ -72,7 +72,7 @@ def air_frames(
 
 
 def _choose(frames: list[Xim], files: list[Path], bowtie: str) -> list[Xim]:
-    """Of the scan's kV, size and fan; current before factory; for its rotation direction if there are such."""
+    """Of the scan's kV, size and fan; current before factory; for its direction if there are such."""
     stem, first = "Filter" if bowtie.lower() == "none" else "FilterBowtie", frames[0]
     clockwise = np.diff(np.unwrap([frame.source_angle for frame in frames], period=360)).sum() >= 0
     candidates = [

@@ -38,7 +38,7 @@ def _code_bytes(codes: np.ndarray, count: int) -> int:
 
 @kernel
 def _expand(codes: np.ndarray, data: np.ndarray, columns: int, pixels: np.ndarray) -> bool:
-    # Free of branches on the code, which is as good as random: four bytes are read, and the spare ones shifted out.
+    # The codes are as good as random, so nothing branches on them: spare bytes are read and shifted out.
     padded = np.zeros(len(data) + 4, np.uint8)
     padded[: len(data)] = data
     at, rise = 0, np.int64(pixels[columns]) - pixels[0] if len(pixels) > columns else 0

@@ -47,7 +47,7 @@ def read(inputs: Inputs, hints: Hints) -> Export | None:
         )
     root, notes = xml.parse(lists[0]), ["The distances, 1000 and 1536 mm, are XVI's nominal ones."]
     warnings: list[str] = []
-    by_number = {_number(file): file for file in files}
+    by_number: dict[float | None, Path] = {_number(file): file for file in files}
     entries = {}
     for entry in (xml.Values(element, "_Frames.xml") for element in root.iter("Frame")):
         number = entry.number("Seq")

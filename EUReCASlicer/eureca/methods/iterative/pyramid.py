@@ -42,7 +42,10 @@ def run(scan: Scan, grid: Grid, settings: Settings, progress: Progress) -> Outco
         if outside:
             solver.subtract(*outside)
         share = portion(progress, 6.0 ** -(level + 1) * (level < levels), 6.0**-level)
-        return solver.solve(estimate, tuning.penalty(domain), ANNEALING, share)
+        solver.solve(estimate, tuning.penalty(domain), ANNEALING, share)
+        if level == 1:
+            tuning.allow_for(solver.misfit(estimate), domain)
+        return estimate
 
     # The coarsest level also fits estimated rays beside the panel. They give a wide patient a likely
     # outline, which the measured rays alone leave open, and with it the right HU inside.
@@ -61,7 +64,10 @@ def run(scan: Scan, grid: Grid, settings: Settings, progress: Progress) -> Outco
     hu = to_hu(
         backend.to_grid_order(regridded(_voxel_values(estimate), domain, grid, backend)), scan.mu_water
     )
-    return Outcome(hu, {"device": backend.name, "noise": float(f"{tuning.noise:.3g}")})
+    return Outcome(
+        hu,
+        {"device": backend.name, "noise": float(f"{tuning.noise:.3g}"), "caution": round(tuning.caution, 2)},
+    )
 
 
 def _ray_pitch(grid: Grid, factor: int = 1) -> tuple[float, float]:

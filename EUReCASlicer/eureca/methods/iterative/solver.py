@@ -57,7 +57,7 @@ class Solver:
         """Take a fixed part of the patient, on another grid, out of the measurements."""
         self._measured -= Projector(self._projector.geometry, grid, self._backend).forward(volume)
 
-    def solve(self, estimate: Array, penalty: Penalty, annealing: float, progress: Progress) -> Array:
+    def solve(self, estimate: Array, penalty: Penalty, annealing: float, progress: Progress) -> None:
         """Improve `estimate` in place. The penalty starts `annealing` times as strong as it ends.
 
         Voxels that no ray crosses come out 0.
@@ -97,7 +97,18 @@ class Solver:
             )
             point, gradient = gradient, point
         estimate[unseen] = 0
-        return estimate
+
+    def misfit(self, estimate: Array) -> float:
+        """The typical residual of a ray through the patient, discounted for its noise as the weights are."""
+        views, host = self._subsets[0], self._backend.to_host
+        measured, weights = host(self._measured[views]), host(self._weights[views])
+        shadow = (weights > 0) & (measured > 0.1 * measured.max())
+        residual = host(self._projector.forward(estimate, views)) - measured
+        return (
+            float(np.median((np.abs(residual) * np.sqrt(weights / weights.max()))[shadow]))
+            if shadow.any()
+            else 0.0
+        )
 
 
 class _Momentum:
