@@ -9,7 +9,7 @@ from types import ModuleType
 import numpy as np
 import scipy.fft
 
-from eureca.projector import cpu_descent, cpu_kernels
+from eureca.projector import cpu_descent, cpu_kernels, cpu_oblique
 from eureca.projector.backend import Penalty
 from eureca.projector.simd import WIDTH
 from eureca.threads import for_each, split
@@ -42,7 +42,7 @@ class CpuBackend:
         if has_vertical_columns(rays):
             kernel, volume = cpu_kernels.forward, self._whole_registers(volume)
         else:
-            kernel, volume = cpu_kernels.trace, np.pad(np.ascontiguousarray(volume, np.float32), 1)
+            kernel, volume = cpu_oblique.forward, cpu_oblique.bordered(volume)
         with self._writing(panels) as out:
             split(out.shape[0] * out.shape[1], partial(kernel, volume, rays, spacing, out), per_thread=4)
 

@@ -50,7 +50,7 @@ def _neighbours(position: float, count: int) -> tuple[int, int, float, float]:
 
 
 @inlined
-def _clip(
+def clip(
     start: float, stop: float, offset: float, slope: float, low: float, high: float
 ) -> tuple[float, float]:
     """Narrow start … stop to where low < offset + slope·s < high."""
@@ -72,8 +72,8 @@ def _plan_column(ray: np.ndarray, column: int, spacing: np.ndarray, shape: tuple
     dt = 1 / (dx if axis == 0 else dy)
     t, slope = -ray[axis] * dt, (dy if axis == 0 else dx) * dt
     cross = ray[1 - axis] - ray[axis] * slope
-    start, stop = _clip(0.0, shape[axis] - 1.0, cross, slope, -1.0, float(shape[1 - axis]))
-    start, stop = _clip(start, stop, t, dt, 0.01, 100.0)
+    start, stop = clip(0.0, shape[axis] - 1.0, cross, slope, -1.0, float(shape[1 - axis]))
+    start, stop = clip(start, stop, t, dt, 0.01, 100.0)
     first, last = (math.ceil(start), math.floor(stop)) if start <= stop else (0, -1)
     flat = (dx * spacing[0]) ** 2 + (dy * spacing[1]) ** 2
     return axis, first, last + 1, cross, slope, t, dt, ray[5] - ray[2], flat
@@ -240,56 +240,3 @@ def backproject(
                             lines, origin + n * pitch, first, row_step[n], float32(rows - 1)
                         )
                     simd.store(volume, (x * ny + y) * nz + z, total)
-
-
-@kernel
-def trace(
-    volume: np.ndarray, rays: np.ndarray, spacing: np.ndarray, panels: np.ndarray, start: int, stop: int
-) -> None:
-    """`forward` for any pose of the volume and turn of the panel. The volume has a border of zeros.
-
-    The rays of one register share the dominant axis of their middle ray.
-    """
-    _, columns, rows = panels.shape
-    shape = volume.shape
-    strides = (shape[1] * shape[2], shape[2], 1)
-    source, aim, fan = np.empty(3), np.empty(3), np.empty(3)
-    for line in range(start, stop):
-        ray = rays[line // columns]
-        for row in range(0, rows, WIDTH):
-            a, longest = 0, 0.0
-            for axis in range(3):
-                source[axis], fan[axis] = ray[axis] + 1, ray[9 + axis]
-                aim[axis] = ray[3 + axis] + line % columns * ray[6 + axis] + row * fan[axis] - ray[axis]
-                extent = abs(aim[axis] + fan[axis] * (WIDTH - 1) / 2) * spacing[axis]
-                if extent > longest:
-                    a, longest = axis, extent
-            b, c = (1, 2) if a == 0 else (0, 2) if a == 1 else (0, 1)
-            da, db, dc = (
-                simd.ramp() * fan[a] + aim[a],
-                simd.ramp() * fan[b] + aim[b],
-                simd.ramp() * fan[c] + aim[c],
-            )
-            first, last = _clip(1.0, shape[a] - 2.0, -source[a] / aim[a], 1 / aim[a], 0.01, 100.0)
-            for axis in (b, c):
-                # The outer rays bound the others, which part from the first by at most `spread`.
-                slope, other = aim[axis] / aim[a], (aim[axis] + fan[axis] * WIDTH) / (aim[a] + fan[a] * WIDTH)
-                spread = abs(other - slope) * (abs(source[a]) + shape[a])
-                first, last = _clip(
-                    first, last, source[axis] - source[a] * slope, slope, -spread, shape[axis] - 1 + spread
-                )
-            slope_b, slope_c, total = db / da, dc / da, simd.fill(0.0)
-            top_b, top_c, step_b, step_c = shape[b] - 1.0, shape[c] - 1.0, strides[b], strides[c]
-            for slab in range(math.ceil(first), math.floor(last) + 1 if first <= last else 0):
-                at_b = simd.minimum(simd.maximum(slope_b * (slab - source[a]) + source[b], 0.0), top_b)
-                at_c = simd.minimum(simd.maximum(slope_c * (slab - source[a]) + source[c], 0.0), top_c)
-                j, k = simd.minimum(simd.floor(at_b), top_b - 1), simd.minimum(simd.floor(at_c), top_c - 1)
-                index, base = simd.offsets(j, step_b, k, step_c), slab * strides[a]
-                near, far = simd.gather(volume, base, index), simd.gather(volume, base + step_b, index)
-                near = near + (at_c - k) * (simd.gather(volume, base + step_c, index) - near)
-                far = far + (at_c - k) * (simd.gather(volume, base + step_b + step_c, index) - far)
-                total = total + near + (at_b - j) * (far - near)
-            ma, mb, mc = da * spacing[a], db * spacing[b], dc * spacing[c]
-            simd.store(
-                panels, line * rows + row, total * simd.sqrt(ma * ma + mb * mb + mc * mc) / simd.absolute(da)
-            )

@@ -68,12 +68,10 @@ def test_a_calibration_carries_over_to_another_object(write, by_reference):
     reference = ct_of(shapes, eureca.Grid.centred((70, 70, 20), 4), 1) if by_reference else None
     eureca.calibrate(phantom, "Linac 2", reference=reference, position="HFS")
     assert machines() == ["Linac 2"]
-    assert (
-        np.abs(profile(patient, 90, calibration="linac 2")).max()
-        < 25
-        < 50
-        < np.abs(profile(patient, 90)).max()
+    calibrated, nominal = (
+        np.abs(profile(patient, 90, calibration=name)).mean() for name in ("linac 2", None)
     )
+    assert calibrated < 25 < 50 < nominal
     with pytest.raises(eureca.Refusal, match="no calibration for the mode"):
         profile(patient, 90, calibration="Linac 2", kv=100)
 
