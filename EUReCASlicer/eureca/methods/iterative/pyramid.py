@@ -31,9 +31,8 @@ def run(scan: Scan, grid: Grid, settings: Settings, progress: Progress) -> Outco
     scan = upright(binned(scan.trimmed(), _ray_pitch(grid), portion(progress, 0, 0.05)))
     progress = portion(progress, 0.05, 1)
     tuning = Tuning(scan)
-    levels = max(
-        math.ceil(math.log2(2 * scan.field_of_view().radius / min(grid.spacing[:2]) / _COARSEST_WIDTH)), 1
-    )
+    width = 2 * scan.field_of_view().radius / min(grid.spacing[:2])
+    levels = max(math.ceil(math.log2(width / _COARSEST_WIDTH)), 2)  # level 1 must see measured rays alone
 
     def solve(
         data: Scan, domain: Grid, estimate: Array, level: int, outside: tuple[Array, Grid] | None = None
