@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any
 
 from eureca.errors import Refusal
+from eureca.io.corrections.options import BRIGHTEST
+from eureca.io.table import write_csv
 from eureca.worker.recipes import BY_HAND, GeometryChanges, Source
 from eureca.worker.server import Message
-from EUReCASlicerLib import reports
 from EUReCASlicerLib.scene import charts, probes, results, views
 from EUReCASlicerLib.scene.frames import markupPoints
 from EUReCASlicerLib.scene.state import Node, removeNode
-from EUReCASlicerLib.steps import acquiring, comparing, planning, reconstructing
+from EUReCASlicerLib.steps import acquiring, comparing, exporting, planning, reconstructing
 from EUReCASlicerLib.tasks import Task
 from EUReCASlicerLib.workspace import Workspace
 
@@ -37,8 +38,11 @@ class Logic:
     def openScan(
         self, path: str | Path, *, reference: Node | str | Path | None = None, **options: Any
     ) -> Task[Message]:
-        """Open a file, folder or zip, and give its summary. `options` are axes, position and mu_water."""
-        source = Source(_absolute(path), **options)
+        """Open a file, folder or zip, and give its summary. By default the reference is the export's own.
+
+        `options` are axes, position, mu_water, geometry, and the fields of `eureca.Corrections`.
+        """
+        source = Source(_absolute(path), **_withAbsolutePaths(options))
         return self.workspace.run("Opening the scan", acquiring.openFiles(self.workspace, source, reference))
 
     def simulate(
@@ -71,16 +75,34 @@ class Logic:
         return self.workspace.run("Reading the volume", comparing.asNode(self.workspace, path, "CT"))
 
     def correctScan(self, **changes: Any) -> Task[Message]:
-        """Change the open scan's axes, position or mu_water, or a field of `GeometryChanges`."""
+        """Change an option of `openScan`, or a field of `GeometryChanges`."""
         geometry = {
             each.name: changes.pop(each.name) for each in fields(GeometryChanges) if each.name in changes
         }
-        source, corrected = replace(self.state.source, **changes), replace(self.state.changes, **geometry)
+        source, corrected = (
+            replace(self.state.source, **_withAbsolutePaths(changes)),
+            replace(self.state.changes, **geometry),
+        )
         return self.workspace.run("Updating the scan", acquiring.correct(self.workspace, source, corrected))
 
     def relocateScan(self, path: str | Path) -> Task[Message]:
         """Say where the projections of a saved scene now are. Other projections are refused."""
         return self.correctScan(path=_absolute(path))
+
+    def panelOffset(self) -> Task[float]:
+        """The mm to add to the panel's sideways shift, judged from the projections alone."""
+        return self.workspace.run("Checking the panel's offset", exporting.panelOffset(self.workspace))
+
+    def calibrate(self, machine: str, hu: float | None = 0.0) -> Task[str]:
+        """Fit, save and apply an HU calibration, from a phantom of these `hu`, or else the reference's."""
+        return self.workspace.run("Calibrating", exporting.calibrate(self.workspace, machine, hu))
+
+    def calibratedMachines(self) -> Task[list[str]]:
+        return exporting.followMachines(self.workspace)
+
+    def saveScan(self, folder: str | Path, chosenOnly: bool = False) -> Task[None]:
+        """Write the corrected projections as an RTK set, into a new folder."""
+        return self.workspace.run("Saving", exporting.saveScan(self.workspace, _absolute(folder), chosenOnly))
 
     def showProjection(self, index: int) -> Task[Node]:
         """Gives a volume node that holds that one image."""
@@ -163,13 +185,11 @@ class Logic:
 
     def saveResult(self, result: Node, path: str | Path) -> Task[None]:
         """Write NIfTI, NRRD or MHA, with the provenance inside."""
+        return self.workspace.run("Saving", exporting.saveVolume(self.workspace, result, _absolute(path)))
 
-        async def save() -> None:
-            await self.workspace.call(
-                "save", volume=await self.workspace.shared(result), path=_absolute(path)
-            )
-
-        return self.workspace.run("Saving", save())
+    def saveDicom(self, result: Node, folder: str | Path) -> Task[None]:
+        """Write a derived CT series into a new folder. It joins the study of a DICOM reference."""
+        return self.workspace.run("Saving", exporting.saveDicom(self.workspace, result, _absolute(folder)))
 
     # Comparison
 
@@ -182,7 +202,7 @@ class Logic:
         return self.workspace.scheduler.start("Scoring", comparing.scores(self.workspace, result))
 
     def setAnalysis(self, **options: Any) -> None:
-        """`region` is where scores are taken, valid or grid. `counts` and `methods` are the sweep's."""
+        """`region` and `fit_hu` are those of `eureca.compare`. `counts` and `methods` are the sweep's."""
         self.state.analysis = replace(self.state.analysis, **options)
         comparing.followScores(self.workspace)
         self.workspace.changed()
@@ -220,7 +240,7 @@ class Logic:
 
     def saveTable(self, rows: Sequence[Message], path: str | Path) -> None:
         """Write rows, such as those of `scoreRows` or `sweepRows`, as CSV."""
-        reports.writeCsv(_absolute(path), rows)
+        write_csv(_absolute(path), rows)
 
     # Display, models and the worker
 
@@ -261,6 +281,11 @@ class Logic:
     def waitUntilIdle(self) -> None:
         """Block until the job, and every preview and score, has finished."""
         self.workspace.scheduler.waitUntilIdle()
+
+
+def _withAbsolutePaths(options: dict[str, Any]) -> dict[str, Any]:
+    paths = [name for name in ("geometry", "air") if isinstance(options.get(name), str | Path)]
+    return options | {name: _absolute(options[name]) for name in paths if options[name] != BRIGHTEST}
 
 
 def _absolute(path: str | Path) -> str:

@@ -14,7 +14,7 @@ TORCH = "torch>=2.2"
 TORCH_METHODS = ("network",)
 
 _BUNDLED = ("numpy", "scipy", "simpleitk", "pydicom", "pillow")
-_UPGRADED_TOGETHER = {"numba": "llvmlite"}
+_UPGRADED_TOGETHER = {"numba": "llvmlite", "torch": "torchvision"}
 
 
 class MissingPackages(Refusal):

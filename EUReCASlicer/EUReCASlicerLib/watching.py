@@ -137,6 +137,7 @@ class Watcher:
             space.state.requireReadable()
             if space.state.scan.key not in ("", self._scanBeforeImport):
                 space.reset()
+                framing.forgetHidden(space.scene)
                 comparing.trustSavedScores(space)
                 space.run("Reopening the scan", acquiring.restore(space))
                 comparing.followRegion(space)

@@ -66,10 +66,15 @@ class Worker:
     def isRunning(self) -> bool:
         return self._process is not None
 
+    @property
+    def isStopping(self) -> bool:
+        """Whether a call that was cancelled is still running."""
+        return bool(self._abandoned)
+
     async def call(self, name: str, arguments: Message, onMessage: Callable[[Message], object]) -> Any:
         """The call's value. `onMessage` is given its progress, partial answers and final reply."""
         self.poll()
-        while self._abandoned and self.isReady:
+        while self.isStopping and self.isReady:
             await pause()
         number = next(self._numbers)
         call = _Call({"id": number, "call": name, "arguments": arguments}, onMessage)

@@ -42,6 +42,10 @@ class Workspace:
         self.findings: dict[str, Any] = {}
         self.problems: dict[str, Exception] = {}
         self.listeners: list[Callable[[], object]] = []
+        self.lost: Refusal | None = None
+        """Why the projections of a scene that was loaded cannot be used, until they are found."""
+        self.warned: set[str] = set()
+        """The warnings that have been given for this scan and reference, each only once."""
         self.simulatedCt: Message | None = None
         """The CT as it was when it was simulated."""
         self.stamps: dict[str, object] = {}
@@ -55,6 +59,10 @@ class Workspace:
     @property
     def isBusy(self) -> bool:
         return self.job is not None and not self.job.finished
+
+    def knows(self, name: str) -> bool:
+        """Whether a preview has been asked for."""
+        return name in self.findings or name in self.problems or self.scheduler.isFollowing(name)
 
     def changed(self) -> None:
         if not self.scene.IsBatchProcessing():
@@ -118,16 +126,20 @@ class Workspace:
                 task.report(message["fraction"], message["step"])
             elif "partial" in message and onPartial:
                 onPartial(message["partial"])
-            elif message.get("warnings") and task is self.job:
-                self.notice = Notice("warning", "\n".join(message["warnings"]))
+            elif fresh := [text for text in message.get("warnings", ()) if text not in self.warned]:
+                self.warned.update(fresh)
+                if self.notice is None or self.notice.level != "error":
+                    self.notice = Notice("warning", "\n".join(fresh))
 
         return await self.worker.call(name, arguments, onMessage)
 
     async def shared(self, node: Node | None) -> Message | None:
         return None if node is None else await self.exchange.share(node)
 
-    async def scanArguments(self) -> Message:
+    async def scanArguments(self, evenIfLost: bool = False) -> Message:
         """How the worker is told of the open scan and its reference."""
+        if self.lost and not evenIfLost:
+            raise self.lost
         scan, source = self.state.scan, self.state.source
         if not scan.key:
             raise Refusal("No scan is open. Open or simulate one first.")
@@ -150,7 +162,7 @@ class Workspace:
         self.scheduler.cancelAll()
         self.rememberCt(None)
         self.exchange.clear()
-        self.notice, self.stamps = None, {}
+        self.notice, self.lost, self.stamps = None, None, {}
         for name in (self.findings.keys() | self.problems.keys()) - {"models"}:
             self.findings.pop(name, None)
             self.problems.pop(name, None)

@@ -11,6 +11,7 @@ import slicer
 from EUReCASlicerLib.logic import Logic
 from EUReCASlicerLib.watching import Watcher
 from EUReCASlicerLib.workspace import Workspace
+from support import exports
 
 ISOCENTRE = (-30.0, 10.0, 20.0)
 
@@ -51,7 +52,10 @@ def logic(sharedLogic):
 
 @pytest.fixture(scope="session")
 def files(tmp_path_factory):
-    """A torso, and scans about `ISOCENTRE` that do not know where that is: ours, and a plain RTK set."""
+    """A torso, and scans about `ISOCENTRE` that do not know where that is: ours, and a plain RTK set.
+
+    Also a TrueBeam export of raw counts, with its CT series inside.
+    """
     folder, torso = tmp_path_factory.mktemp("files"), eureca.torso_phantom(4.0)
     geometry = eureca.ConeBeam(
         np.arange(0, 360, 6), sad=1000, sdd=1500, columns=128, rows=72, pixel=(5.6, 5.6)
@@ -66,6 +70,11 @@ def files(tmp_path_factory):
     eureca.Volume(torso.on(about), eureca.Grid.centred(about.size, 4.0, (200, -150, 60))).save(
         folder / "vendor.nrrd"
     )
+    beam = eureca.ConeBeam(
+        np.arange(0, 360, 6), sad=1000, sdd=1500, columns=128, rows=64, pixel=(5.6, 5.6), shift_u=5
+    )
+    exports.truebeam(folder / "xim", eureca.simulate(torso, beam).projections, beam, "HFS")
+    exports.ct_series(folder / "xim" / "CT", torso)
     return folder
 
 

@@ -41,7 +41,7 @@ def test_a_scene_reopens_with_its_results_settings_and_selection(opened, tmp_pat
 
     saved = everything()
     saveAndReopen(opened, tmp_path)
-    assert everything() == saved and opened.workspace.notice.level != "error"
+    assert everything() == saved and opened.workspace.job.error is None
     assert (slicer.util.arrayFromVolume(opened.results()[0]) == before).all()
     assert (slicer.util.arrayFromVolume(opened.reconstruct().wait()) == before).all()
 
@@ -68,6 +68,15 @@ def test_moved_projections_are_reported_and_only_the_same_ones_are_taken_back(lo
         logic.relocateScan(tmp_path / "other").wait()
     logic.relocateScan(tmp_path / "moved").wait()
     assert logic.provenance(logic.reconstruct().wait())["angles"] == [6, 120, 198]
+
+
+def test_other_projections_at_the_same_path_are_not_reconstructed_in_their_place(logic, files, tmp_path):
+    here = shutil.copytree(files / "scan", tmp_path / "scan")
+    logic.openScan(here).wait()
+    other = eureca.simulate(files / "torso.nrrd", eureca.load(here).geometry)
+    saveAndReopen(logic, tmp_path, between=lambda: other.save(here))
+    with pytest.raises(ProjectionsMoved, match="not as when"):
+        logic.reconstruct().wait()
 
 
 def test_the_first_releases_settings_still_open(logic, files):

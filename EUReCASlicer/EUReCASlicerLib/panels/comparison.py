@@ -29,10 +29,8 @@ class Comparison(Page):
         self._addResults()
         self._addDisplay()
         self.measuring, self.sweep = Measuring(logic), Sweep(logic)
-        self.measuringFold, inner = controls.fold(_("Region and line profile"), self.form)
-        inner.addRow(self.measuring.widget)
-        self.sweepFold, inner = controls.fold(_("Sweep the number of views"), self.form)
-        inner.addRow(self.sweep.widget)
+        self.measuringFold = self.form.addFold(_("Region and line profile"), self.measuring.widget)
+        self.sweepFold = self.form.addFold(_("Sweep the number of views"), self.sweep.widget)
 
     def _addResults(self) -> None:
         self.table = controls.table(
@@ -52,7 +50,11 @@ class Comparison(Page):
         self.save = controls.menuButton(
             _("Save"),
             _("Write the result on show, or the table, to a file."),
-            {_("Volume…"): self.slot(self._saveVolume), _("Table of scores…"): self.slot(self._saveScores)},
+            {
+                _("Volume…"): self.slot(self._saveVolume),
+                _("Table of scores…"): self.slot(self._saveScores),
+                _("DICOM series…"): self.slot(self._saveDicom),
+            },
         )
         self.remove = controls.button(
             _("Remove"),
@@ -60,15 +62,20 @@ class Comparison(Page):
             self.slot(lambda: self.logic.removeResult(self.state.linked("Shown"))),
         )
         self.region = Choice(
-            {"valid": _("Score the measured field"), "grid": _("Score the whole grid")},
-            _("The measured field is what lies in the field of view of both volumes."),
+            {"valid": _("Measured field"), "grid": _("Whole grid")},
+            _("Where scores are taken. The measured field is what lies in both volumes' fields of view."),
             self.setter(self.logic.setAnalysis, "region"),
         )
+        self.fit = controls.checkBox(
+            _("Fit HU"),
+            _("Before scoring, map each result's HU to the reference's by a straight line."),
+            self.setter(self.logic.setAnalysis, "fit_hu"),
+        )
         self._resultsBox = qt.QWidget()
-        inner = controls.form(self._resultsBox)
+        inner = controls.Form(self._resultsBox)
         inner.addRow(self.table)
         inner.addRow(self.details.widget)
-        inner.addRow(controls.row(self.region.widget, self.save, self.remove, stretch=0))
+        inner.addRow(controls.row(self.region.widget, self.fit, self.save, self.remove, stretch=0))
         self.form.addRow(self._resultsBox)
 
     def _addDisplay(self) -> None:
@@ -111,6 +118,7 @@ class Comparison(Page):
         self.details.show(self._details(shown) if shown else [])
         self.save.enabled = self.remove.enabled = shown is not None and not self.space.isBusy
         self.region.show(self.state.analysis.region)
+        self.fit.checked = self.state.analysis.fit_hu
         self.orientation.show(display.orientation)
         window = display.window, display.level
         custom = _("Window {width:.0f}, level {level:.0f}").format(width=window[0], level=window[1])
@@ -134,6 +142,9 @@ class Comparison(Page):
             lines.append((_("Scores"), _("none, as this result has no reference.")))
         elif reference is not self.state.linked("Reference"):
             lines.append((_("Reference"), reference.GetName()))
+        if "hu_fit_gain" in scores:
+            fit = _("scored as {hu_fit_gain:.3f} × HU {hu_fit_offset:+.0f}, fitted to the reference")
+            lines.append((_("HU fit"), fit.format_map(scores)))
         if "shift_mm" in scores:
             shift = _("L {shift_l_mm:+z.2f}, P {shift_p_mm:+z.2f}, S {shift_s_mm:+z.2f} mm")
             turn = _(
@@ -141,7 +152,7 @@ class Comparison(Page):
             )
             lines += [(_("Shift"), shift.format_map(scores)), (_("Turn"), turn.format_map(scores))]
         notes = [*results.provenance(result).get("warnings", ()), *filter(None, [scores.get("note")])]
-        return lines + [(_("Note"), text) for text in notes]
+        return lines + [(_("Note"), text) for text in dict.fromkeys(notes)]
 
     def _onRowChosen(self) -> None:
         if chosen := self.table.selectedItems():
@@ -150,13 +161,16 @@ class Comparison(Page):
 
     def _saveVolume(self) -> None:
         result = self.state.linked("Shown")
-
-        def save(path: str) -> None:
-            saved = _("Saved {path}").format(path=path)
-            self.logic.saveResult(result, path).then(lambda _: self.space.tell("info", saved))
-
         kinds = {".nii.gz": "NIfTI", ".nrrd": "NRRD", ".mha": "MetaImage"}
-        askSavePath(_("Save the volume"), result.GetName(), kinds, save)
+        askSavePath(
+            _("Save the volume"), result.GetName(), kinds, lambda path: self.logic.saveResult(result, path)
+        )
+
+    def _saveDicom(self) -> None:
+        result = self.state.linked("Shown")
+        askSavePath(
+            _("Save a DICOM series"), result.GetName(), {}, lambda path: self.logic.saveDicom(result, path)
+        )
 
     def _saveScores(self) -> None:
         askSavePath(

@@ -1,7 +1,8 @@
 """The few kinds of control that the pages are made of. Showing a value in one never calls its slot."""
 
 import html
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import itertools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import ctk
@@ -57,9 +58,10 @@ def menuButton(text: str, help: str, actions: Mapping[str, Callable[[], object]]
     return widget
 
 
-def checkBox(text: str, help: str, onClick: Callable[[bool], object]) -> Widget:
+def checkBox(text: str, help: str, onClick: Callable[[bool], object] | None = None) -> Widget:
     widget = tip(qt.QCheckBox(text), help)
-    widget.connect("clicked(bool)", onClick)
+    if onClick:
+        widget.connect("clicked(bool)", onClick)
     return widget
 
 
@@ -73,25 +75,34 @@ def row(*widgets: Widget, stretch: int | None = None) -> Widget:
     return holder
 
 
-def form(parent: Widget, margin: int = 0) -> Any:
-    layout = qt.QFormLayout(parent)
-    layout.setContentsMargins(margin, margin, margin, margin)
-    layout.setFieldGrowthPolicy(qt.QFormLayout.AllNonFixedFieldsGrow)
-    return layout
+class Form:
+    """Labelled rows. Unlike nested QFormLayouts, it keeps up with rows that are hidden or grow."""
 
+    def __init__(self, parent: Widget, margin: int = 0) -> None:
+        self.grid = qt.QGridLayout(parent)
+        self.grid.setContentsMargins(margin, margin, margin, margin)
+        self.grid.setColumnStretch(1, 1)
+        self._rows: list[tuple[Widget, ...]] = []
 
-def fold(title: str, into: Any, collapsed: bool = True) -> tuple[Widget, Any]:
-    """A section that can be folded away, and its form."""
-    box = ctk.ctkCollapsibleButton()
-    box.text = title
-    layout = form(box, 4)
-    box.collapsed = collapsed
-    into.addRow(box)
-    return box, layout
+    def addRow(self, *cells: Widget | str) -> None:
+        """One widget across the form, or a label and its field."""
+        widgets = tuple(label(cell, wrap=False) if isinstance(cell, str) else cell for cell in cells)
+        for column, widget in enumerate(widgets):
+            self.grid.addWidget(widget, len(self._rows), column, 1, 3 - len(widgets))
+        self._rows.append(widgets)
 
+    def showRow(self, field: Widget, visible: bool) -> None:
+        for widget in next(widgets for widgets in self._rows if widgets[-1] is field):
+            widget.visible = visible
 
-def showRow(layout: Any, field: Widget, visible: bool) -> None:
-    field.visible = layout.labelForField(field).visible = visible
+    def addFold(self, title: str, content: Widget) -> Widget:
+        """A section that begins folded away."""
+        fold = ctk.ctkCollapsibleButton()
+        fold.text = title
+        Form(fold, 4).addRow(content)
+        fold.collapsed = True
+        self.addRow(fold)
+        return fold
 
 
 def table(headings: Mapping[str, str]) -> Widget:
@@ -139,6 +150,14 @@ def nodeChoice(
     return widget
 
 
+def showNode(choice: Widget, node: Any) -> None:
+    """Without calling its slot, which a node combo box would take for the user's choice."""
+    if choice.currentNode() is not node:
+        choice.blockSignals(True)
+        choice.setCurrentNode(node)
+        choice.blockSignals(False)
+
+
 class Choice:
     """A combo box of values and their texts."""
 
@@ -153,11 +172,14 @@ class Choice:
         if onChange:
             self.widget.connect("activated(int)", lambda _: onChange(self.value))
 
-    def setOptions(self, options: Mapping[Any, str]) -> None:
-        if options != self._options:
-            self._options = dict(options)
-            self.widget.clear()
-            self.widget.addItems(list(options.values()))
+    def setOptions(self, options: Mapping[Any, str]) -> bool:
+        """Says whether they changed, in which case a value has to be shown again."""
+        if options == self._options:
+            return False
+        self._options = dict(options)
+        self.widget.clear()
+        self.widget.addItems(list(options.values()))
+        return True
 
     @property
     def value(self) -> Any:
@@ -222,22 +244,17 @@ class Facts:
     """Labelled lines of text."""
 
     def __init__(self) -> None:
-        self.widget = qt.QWidget()
-        self._form = form(self.widget)
-        self._form.setVerticalSpacing(2)
+        self.widget, self.text = qt.QWidget(), ""
+        self._form = Form(self.widget)
+        self._form.grid.setVerticalSpacing(2)
         self._rows: list[tuple[Widget, Widget]] = []
 
-    def show(self, lines: Iterable[Sequence[str]]) -> None:
-        lines = list(lines)
+    def show(self, lines: Sequence[Sequence[str]]) -> None:
         while len(self._rows) < len(lines):
             self._rows.append((label(wrap=False), label()))
+            self._rows[-1][0].alignment = qt.Qt.AlignTop
             self._form.addRow(*self._rows[-1])
-        while len(self._rows) > len(lines):
-            self._rows.pop()
-            self._form.removeRow(len(self._rows))
-        for (name, text), line in zip(self._rows, lines, strict=True):
-            name.text, text.text = line[0] and f"{line[0]}:", line[1]
-
-    @property
-    def text(self) -> str:
-        return "\n".join(f"{name.text} {text.text}" for name, text in self._rows)
+        for (name, text), line in itertools.zip_longest(self._rows, lines):
+            showText(name, line and f"{line[0]}:")
+            showText(text, line and line[1])
+        self.text = "\n".join(f"{name}: {text}" for name, text in lines)

@@ -46,12 +46,17 @@ class GeometryForm(Page):
         self.reset = controls.button(
             _("Reset"), _("Go back to the values in the files."), self.slot(self._reset)
         )
-        self.form.addRow(controls.row(self.apply, self.reset))
+        self.check = controls.button(
+            _("Find the shift"),
+            _("Estimate the panel's sideways shift from the projections alone, and fill it in."),
+            self.slot(lambda: logic.panelOffset().then(self._propose)),
+        )
+        self.form.addRow(controls.row(self.check, self.apply, self.reset))
 
     def refresh(self) -> None:
         scan, source, changes = self.state.scan, self.state.source, self.state.changes
         self.widget.enabled = not self.space.isBusy
-        controls.showRow(self.form, self.axes.widget, source.axes is not None)
+        self.form.showRow(self.axes.widget, source.axes is not None)
         self.axes.show(source.axes)
         if self._loaded == (scan.key, source, changes):
             return  # what has been typed stays until it is applied
@@ -62,6 +67,13 @@ class GeometryForm(Page):
         ):
             number.show(value)
         self._shown = {name: number.value for name, number in self.numbers.items()}
+
+    def _propose(self, offset: float) -> None:
+        self.numbers["shift_u"].show(self._shown["shift_u"] + offset)
+        text = _(
+            "The projections agree best with the panel {offset:+.2f} mm further across. Apply uses that."
+        )
+        self.space.tell("info", text.format(offset=offset))
 
     def _apply(self) -> None:
         edited = {

@@ -50,8 +50,8 @@ class Measuring(Page):
 
     def refresh(self) -> None:
         self.widget.enabled = any(views.compared(self.state))
-        self.region.setCurrentNode(self.state.linked("Region"))
-        self.line.setCurrentNode(self.state.linked("Line"))
+        controls.showNode(self.region, self.state.linked("Region"))
+        controls.showNode(self.line, self.state.linked("Line"))
         names, rows = {"result": _("Result"), "reference": _("Reference")}, []
         for name, found in self.space.findings.get("region", {}).items():
             text = "{mean:z.1f} {deviation:.1f} {minimum:z.0f} {maximum:z.0f} {volume_ml:.1f}"

@@ -21,7 +21,7 @@ class Page:
     def __init__(self, logic: Logic) -> None:
         self.logic, self.state, self.space = logic, logic.state, logic.workspace
         self.widget = qt.QWidget()
-        self.form = controls.form(self.widget)
+        self.form = controls.Form(self.widget)
 
     def refresh(self) -> None:
         raise NotImplementedError
@@ -59,13 +59,19 @@ def askFolder(title: str, then: Callable[[str], object]) -> None:
 
 
 def askSavePath(title: str, name: str, kinds: dict[str, str], then: Callable[[str], object]) -> None:
-    """`kinds` has a description for each extension. The dialog adds it, so it also asks before replacing."""
+    """`kinds` describes each extension; without any, a folder is named.
+
+    The dialog itself adds the extension, so that it asks before the file is replaced.
+    """
     filters = {f"{text} (*{extension})": extension[1:] for extension, text in kinds.items()}
     dialog = qt.QFileDialog(slicer.util.mainWindow(), title, _folder())
     dialog.acceptMode = qt.QFileDialog.AcceptSave
-    dialog.setNameFilters(list(filters))
-    dialog.defaultSuffix = next(iter(filters.values()))
-    dialog.connect("filterSelected(QString)", lambda chosen: dialog.setDefaultSuffix(filters[chosen]))
+    if filters:
+        dialog.setNameFilters(list(filters))
+        dialog.defaultSuffix = next(iter(filters.values()))
+        dialog.connect("filterSelected(QString)", lambda chosen: dialog.setDefaultSuffix(filters[chosen]))
+    else:
+        dialog.setLabelText(qt.QFileDialog.FileName, _("New folder:"))
     dialog.selectFile("".join(letter if letter.isalnum() else "_" for letter in name))
     path = dialog.selectedFiles()[0] if dialog.exec_() else ""
     dialog.deleteLater()

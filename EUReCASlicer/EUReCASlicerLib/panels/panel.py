@@ -20,6 +20,7 @@ from EUReCASlicerLib.scene.state import STEPS
 class Panel(Page):
     def __init__(self, logic: Logic) -> None:
         super().__init__(logic)
+        self.form.grid.setContentsMargins(4, 0, 4, 0)
         self.diagnostics = Diagnostics(logic, self.widget)
         self.projections = ProjectionsPage(logic)
         self.selection = SelectionPage(logic)

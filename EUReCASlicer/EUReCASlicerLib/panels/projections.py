@@ -10,8 +10,9 @@ from slicer.i18n import tr as _
 from EUReCASlicerLib.logic import Logic
 from EUReCASlicerLib.panels import controls, words
 from EUReCASlicerLib.panels.controls import Choice
+from EUReCASlicerLib.panels.corrections import CorrectionsForm
 from EUReCASlicerLib.panels.geometry import GeometryForm
-from EUReCASlicerLib.panels.page import Page, askFile, askFolder
+from EUReCASlicerLib.panels.page import Page, askFile, askFolder, askSavePath
 from EUReCASlicerLib.panels.simulation import SimulationForm
 from EUReCASlicerLib.steps.acquiring import CannotOpen
 
@@ -39,14 +40,12 @@ class ProjectionsPage(Page):
         self._addOpening()
         self._addQuestion()
         self.simulation = SimulationForm(logic)
-        self.simulationFold, inner = controls.fold(_("Simulate a scan from a CT"), self.form)
-        inner.addRow(self.simulation.widget)
+        self.simulationFold = self.form.addFold(_("Simulate a scan from a CT"), self.simulation.widget)
 
         self._scanBox = qt.QGroupBox(_("This scan"))
         self.form.addRow(self._scanBox)
-        inner = controls.form(self._scanBox, 6)
+        inner = controls.Form(self._scanBox, 6)
         self.facts = controls.Facts()
-        inner.addRow(self.facts.widget)
         self.position = Choice(
             words.positions(),
             _("How the patient lay. A wrong position mirrors or turns the result."),
@@ -58,9 +57,22 @@ class ProjectionsPage(Page):
         self.angle.setMinimumWidth(self.angle.fontMetrics().horizontalAdvance("8888 of 8888, 888.8°"))
         self.angle.alignment = qt.Qt.AlignRight | qt.Qt.AlignVCenter
         inner.addRow(_("Projection:"), controls.row(self.browser.widget, self.angle, stretch=0))
+        inner.addRow(self.facts.widget)
         self.geometry = GeometryForm(logic)
-        self.geometryFold, inner = controls.fold(_("Correct the geometry"), inner)
-        inner.addRow(self.geometry.widget)
+        self.geometryFold = inner.addFold(_("Correct the geometry"), self.geometry.widget)
+        self.corrections = CorrectionsForm(logic)
+        self.correctionsFold = self.form.addFold(
+            _("Correct and calibrate the raw counts"), self.corrections.widget
+        )
+        self.save = controls.menuButton(
+            _("Save the projections"),
+            _("Write them as line integrals in an RTK set, which EUReCA and RTK read."),
+            {
+                _("All views…"): self.slot(lambda: self._saveScan(chosenOnly=False)),
+                _("The chosen views…"): self.slot(lambda: self._saveScan(chosenOnly=True)),
+            },
+        )
+        inner.addRow(self.save)
         self.next = self.addNext(_("Next: choose the views"), "views")
 
     def _addOpening(self) -> None:
@@ -83,7 +95,7 @@ class ProjectionsPage(Page):
             _("Simulate a Halcyon scan of the built-in torso phantom. Nothing is downloaded."),
             self.slot(logic.loadSample),
         )
-        inner = controls.form(self.dropZone, 10)
+        inner = controls.Form(self.dropZone, 10)
         inner.addRow(hint)
         inner.addRow(controls.row(self.openFolder, self.openFile, self.sample))
         self.form.addRow(self.dropZone)
@@ -92,7 +104,7 @@ class ProjectionsPage(Page):
         """Nothing is chosen beforehand, so that a hasty click cannot mirror the patient."""
         unchosen: dict[str | None, str] = {None: _("Choose…")}
         self.question = qt.QGroupBox(_("How did the patient lie?"))
-        self._questionForm = inner = controls.form(self.question, 6)
+        self._questionForm = inner = controls.Form(self.question, 6)
         self.answers = {
             "axes": Choice(
                 unchosen | words.axes(), _("How the set's axes lie in the room."), lambda _: self.refresh()
@@ -121,9 +133,12 @@ class ProjectionsPage(Page):
 
     def refresh(self) -> None:
         scan, isFree = self.state.scan, not self.space.isBusy
-        self.dropZone.enabled = self.position.widget.enabled = isFree
+        self.dropZone.enabled = self.position.widget.enabled = self.save.enabled = isFree
         self._refreshQuestion()
         self.simulation.refresh()
+        self.correctionsFold.visible = self.corrections.isRelevant
+        if self.corrections.isRelevant:
+            self.corrections.refresh()
         self._scanBox.visible = self.next.visible = bool(scan.key)
         if not scan.key:
             return
@@ -144,9 +159,14 @@ class ProjectionsPage(Page):
             self._asked = asked
             for name, choice in self.answers.items():
                 choice.show(None)
-                controls.showRow(self._questionForm, choice.widget, bool(asked and name in asked.missing))
+                self._questionForm.showRow(choice.widget, bool(asked and name in asked.missing))
         self.question.visible = asked is not None
         self.answer.enabled = bool(asked and all(self.answers[name].value for name in asked.missing))
+
+    def _saveScan(self, chosenOnly: bool) -> None:
+        askSavePath(
+            _("Save the projections"), "projections", {}, lambda path: self.logic.saveScan(path, chosenOnly)
+        )
 
     def _answer(self) -> None:
         if self._asked:

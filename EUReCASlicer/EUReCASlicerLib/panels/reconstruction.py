@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import qt
 from slicer.i18n import tr as _
 
 from eureca.methods import METHODS
@@ -74,7 +75,8 @@ class ReconstructionPage(Page):
 
     def _addAdvanced(self) -> None:
         setMethod = self.logic.setMethod
-        self.advanced, self._advancedForm = controls.fold(_("Grid and device"), self.form)
+        content = qt.QWidget()
+        self._advancedForm = controls.Form(content)
         self.grid = Choice(
             {
                 "field": _("Fit the field of view"),
@@ -109,6 +111,7 @@ class ReconstructionPage(Page):
         self._advancedForm.addRow(_("Size:"), self._sizeRow)
         self._advancedForm.addRow(_("Device:"), self.device.widget)
         self._advancedForm.addRow(_("Precision:"), self.precision.widget)
+        self.advanced = self.form.addFold(_("Grid and device"), content)
 
     def refresh(self) -> None:
         method, isFree = self.state.method, not self.space.isBusy
@@ -117,16 +120,16 @@ class ReconstructionPage(Page):
             self.method.widget, words.methodHelp().get(method.method, METHODS.get(method.method, ""))
         )
         isNetwork = method.method == "network"
-        controls.showRow(self.form, self._modelRow, isNetwork)
-        controls.showRow(self._advancedForm, self.precision.widget, isNetwork)
+        self.form.showRow(self._modelRow, isNetwork)
+        self._advancedForm.showRow(self.precision.widget, isNetwork)
         if isNetwork:
             self._refreshModels()
         self._referenceRow.enabled = isFree
-        self.reference.setCurrentNode(self.state.linked("Reference"))
+        controls.showNode(self.reference, self.state.linked("Reference"))
         self.grid.show("reference" if method.reference_grid else "custom" if method.size else "field")
         self.voxel.show(method.voxel)
         self.voxel.widget.enabled = not method.reference_grid
-        controls.showRow(self._advancedForm, self._sizeRow, self.grid.value == "custom")
+        self._advancedForm.showRow(self._sizeRow, self.grid.value == "custom")
         for number, count in zip(self.size, method.size or (), strict=False):
             number.show(count)
         self.device.show(method.device)
@@ -136,9 +139,7 @@ class ReconstructionPage(Page):
         self.comparison.refresh()
 
     def _refreshModels(self) -> None:
-        if "models" not in self.space.findings | self.space.problems and not self.space.scheduler.isFollowing(
-            "models"
-        ):
+        if not self.space.knows("models"):
             self.logic.models()
         known, chosen = self.space.findings.get("models", {}).get("models", {}), self.state.method.model
         here = {name for name, model in known.items() if model["downloaded"]}

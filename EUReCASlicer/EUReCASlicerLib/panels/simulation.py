@@ -1,5 +1,6 @@
 """The form that simulates a scan from a CT in the scene."""
 
+import qt
 from slicer.i18n import tr as _
 
 import slicer
@@ -37,7 +38,8 @@ class SimulationForm(Page):
         self.form.addRow(_("Isocentre:"), controls.row(self.isocentre, self.place, stretch=0))
         self.form.addRow(_("Patient:"), self.position.widget)
 
-        self.advanced, inner = controls.fold(_("Advanced"), self.form)
+        advanced = qt.QWidget()
+        inner = controls.Form(advanced)
         self.views = Number((1, 2000), _("How many views the full scan has."), noneText=_("As the machine"))
         self.binning = Number(
             (0, 16), _("Pixels are joined along both sides of the panel."), noneText=_("To about 1 mm")
@@ -48,6 +50,7 @@ class SimulationForm(Page):
         inner.addRow(_("Views:"), self.views.widget)
         inner.addRow(_("Binning:"), self.binning.widget)
         inner.addRow(_("Photons:"), self.photons.widget)
+        self.advanced = self.form.addFold(_("Advanced"), advanced)
         self.start = controls.button(_("Simulate"), _("Project the CT."), self.slot(self._simulate))
         self.form.addRow(self.start)
 

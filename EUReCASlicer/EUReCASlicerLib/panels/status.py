@@ -93,8 +93,9 @@ class Status(Page):
         if notice is None:
             return
         text, remedies = self._explain(notice)
+        isQuestion = remedies or getattr(notice.error, "missing", None)
         icon = self.widget.style().standardIcon(
-            getattr(qt.QStyle, _ICONS["info" if remedies else notice.level])
+            getattr(qt.QStyle, _ICONS["info" if isQuestion else notice.level])
         )
         self._icon.setPixmap(icon.pixmap(20, 20))
         self.message.text, self._remedies = text, list(remedies.values())

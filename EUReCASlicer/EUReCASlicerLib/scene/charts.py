@@ -40,8 +40,6 @@ Curve = tuple[Sequence[float], Sequence[float]]
 
 def showProfile(state: State, curves: dict[str, Curve]) -> None:
     _chart(state, "ProfileChart", "Line profile", ("Distance (mm)", "HU"), curves, markers=False)
-    if not curves:
-        state.linked("ProfileChart").SetTitle("Add a line to see its profile")
 
 
 def showSweep(state: State, rows: list[Message]) -> None:
@@ -53,10 +51,15 @@ def showSweep(state: State, rows: list[Message]) -> None:
             curves[methodName(method)] = [row["views"] for row in scored], [row[key] for row in scored]
         _chart(state, role, title, ("Views", axis), curves, markers=True)
     columns: dict[str, Sequence[float] | Sequence[str]] = {
-        "Method": [methodName(row["method"]) for row in rows]
+        "Reconstruction": [methodName(row["method"]) for row in rows]
     }
     for heading, (key, digits) in _SWEEP_COLUMNS.items():
         columns[heading] = ["" if row.get(key) is None else f"{row[key]:.{digits}f}" for row in rows]
+    if any("hu_fit_gain" in row for row in rows):
+        fit = "{hu_fit_gain:.3f} × HU {hu_fit_offset:+.0f}"
+        columns["HU fitted to the reference"] = [
+            fit.format_map(row) if "hu_fit_gain" in row else "" for row in rows
+        ]
     if any("note" in row for row in rows):
         columns["Note"] = [row.get("note", "") for row in rows]
     table = state.own("SweepTable", "vtkMRMLTableNode", "EUReCA sweep", hidden=False)
@@ -80,11 +83,20 @@ def _chart(
         setSize(13)
     chart.SetAxisLabelFontSize(11)
     drawn = [(name, curve, index) for index, (name, curve) in enumerate(curves.items()) if len(curve[0])]
+    if drawn:
+        xs, ys = ([value for _, curve, _ in drawn for value in curve[axis]] for axis in (0, 1))
+        chart.SetXAxisRangeAuto(False)  # an automatic range is not kept up as the curves change
+        chart.SetYAxisRangeAuto(False)
+        chart.SetXAxisRange(0, max(xs) * (1.1 if markers else 1) or 1)
+        reach = max(ys) - min(ys) or 1
+        chart.SetYAxisRange(min(ys) - 0.06 * reach, max(ys) + 0.25 * reach)  # with room for the legend
     while (count := chart.GetNumberOfPlotSeriesNodes()) > len(drawn):
         series = chart.GetNthPlotSeriesNode(count - 1)
         chart.RemoveNthPlotSeriesNodeID(count - 1)
-        for node in filter(None, (series and (series.GetTableNode(), series)) or ()):
-            removeNode(node)
+        if series and series.GetTableNode():
+            removeNode(series.GetTableNode())
+        if series:
+            removeNode(series)
     for place, (name, curve, index) in enumerate(drawn):
         series = chart.GetNthPlotSeriesNode(place) or _addSeries(chart, axes, markers)
         series.SetName(name)

@@ -86,6 +86,9 @@ class Exchange:
                     if number:
                         await pause()
                     file.readinto(slab.data.cast("B"))
+                if values.nbytes > _SLAB_BYTES:
+                    image.GetScalarRange()  # now, so that it does not add to the turn that shows the volume
+                    await pause()
         except BaseException:
             self._delete(name)
             raise

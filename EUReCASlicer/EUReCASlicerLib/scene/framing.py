@@ -11,12 +11,25 @@ from EUReCASlicerLib.scene.state import Node
 
 _FRAMED = "EUReCA.Framed"
 """The attribute that says what a view was last aimed at."""
+_STYLED = "EUReCA.Styled"
 
 
 def forget(scene: Any) -> None:
     """The views outlive a scene that is closed."""
     for node in slicer.util.getNodesByClass("vtkMRMLAbstractViewNode", scene):
         node.RemoveAttribute(_FRAMED)
+        node.RemoveAttribute(_STYLED)
+
+
+def forgetHidden(scene: Any) -> None:
+    """A scene that is loaded keeps the aim only of the views in its layout."""
+    for node in slicer.util.getNodesByClass("vtkMRMLAbstractViewNode", scene):
+        if not node.IsMappedInLayout():
+            node.RemoveAttribute(_FRAMED)
+
+
+def isFramed(viewNode: Node) -> bool:
+    return bool(viewNode.GetAttribute(_FRAMED))
 
 
 def frameSlices(
@@ -47,13 +60,11 @@ def frameSlices(
         node.UpdateMatrices()
 
 
-def frame3D(
-    scene: Any, view: View, subject: Node, key: str, direction: tuple[float, ...], distance: float
-) -> None:
-    node, camera = view.node(scene), scene.GetSingletonNode(view.tag, "vtkMRMLCameraNode")
-    if node is None or camera is None or node.GetAttribute(_FRAMED) == key:
+def style3D(scene: Any, view: View) -> None:
+    node = view.node(scene)
+    if node is None or node.GetAttribute(_STYLED):
         return
-    node.SetAttribute(_FRAMED, key)
+    node.SetAttribute(_STYLED, "1")
     node.SetViewGroup(view.group)
     node.SetBoxVisible(False)
     node.SetUseDepthPeeling(False)  # it garbles a volume that the CPU renders
@@ -62,6 +73,15 @@ def frame3D(
     node.SetBackgroundColor2(0.16, 0.18, 0.22)
     node.SetOrientationMarkerType(node.OrientationMarkerTypeHuman)
     node.SetOrientationMarkerSize(node.OrientationMarkerSizeSmall)
+
+
+def frame3D(
+    scene: Any, view: View, subject: Node, key: str, direction: tuple[float, ...], distance: float
+) -> None:
+    node, camera = view.node(scene), scene.GetSingletonNode(view.tag, "vtkMRMLCameraNode")
+    if node is None or camera is None or node.GetAttribute(_FRAMED) == key:
+        return
+    node.SetAttribute(_FRAMED, key)
     centre = box(subject)[0]
     camera.SetFocalPoint(*centre)
     camera.SetPosition(*(centre + distance * np.array(direction)))

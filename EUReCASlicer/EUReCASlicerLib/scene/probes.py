@@ -5,9 +5,11 @@ import numpy as np
 import slicer
 from eureca.errors import Refusal
 from EUReCASlicerLib.scene import framing, layouts, views
+from EUReCASlicerLib.scene.frames import markupPoints
 from EUReCASlicerLib.scene.state import Node, State
 
 _REGION_MM = 24.0
+_OFFERED = "EUReCA.Offered"
 _COLOUR = (1.0, 0.85, 0.2)
 
 
@@ -27,10 +29,26 @@ def addRegion(state: State) -> Node:
 def addLine(state: State) -> Node:
     centre, reach = _place(state)
     node = _markup(state, "vtkMRMLMarkupsLineNode", "Profile line")
-    for end in (centre - reach, centre + reach):
-        node.AddControlPoint(*end)
-    node.GetDisplayNode().SetLineThickness(0.15)
+    slicer.util.updateMarkupsControlPointsFromArray(node, np.array([centre - reach, centre + reach]))
+    node.GetDisplayNode().SetGlyphScale(2.2)
+    node.GetDisplayNode().SetLineThickness(0.2)
     return node
+
+
+def offerLine(state: State) -> None:
+    """So that the profile's view is not blank: a line across the volume, until the user moves or drops it."""
+    line = state.linked("Line")
+    if line is None and layouts.current(state.scene) and not state.linked("ProfileChart"):
+        state.link("Line", line := addLine(state))
+    elif line is None or line.GetAttribute(_OFFERED) != _ends(line):
+        return
+    centre, reach = _acrossVolume(state)
+    slicer.util.updateMarkupsControlPointsFromArray(line, np.array([centre - reach, centre + reach]))
+    line.SetAttribute(_OFFERED, _ends(line))
+
+
+def _ends(line: Node) -> str:
+    return str((markupPoints(line).round(2) + 0.0).tolist())
 
 
 def _markup(state: State, className: str, name: str) -> Node:
@@ -45,11 +63,15 @@ def _markup(state: State, className: str, name: str) -> Node:
 
 def _place(state: State) -> tuple[np.ndarray, np.ndarray]:
     """The middle of the result's view, and a vector from there most of the way to its right edge."""
-    if view := layouts.RESULT.node(state.scene):
+    if (view := layouts.RESULT.node(state.scene)) and framing.isFramed(view):
         toRas = slicer.util.arrayFromVTKMatrix(view.GetXYToRAS())
         columns, rows, _ = view.GetDimensions()
-        return toRas[:3] @ (columns / 2, rows / 2, 0, 1), 0.44 * columns * toRas[:3, 0]
-    if volume := next(filter(None, views.compared(state)), None):
+        return toRas[:3] @ (columns / 2, rows / 2, 0, 1), 0.46 * columns * toRas[:3, 0]
+    return _acrossVolume(state)
+
+
+def _acrossVolume(state: State) -> tuple[np.ndarray, np.ndarray]:
+    if volume := next(filter(None, reversed(views.compared(state))), None):
         centre, extent = framing.box(volume)
-        return centre, np.array([-0.44 * extent[0], 0, 0])
+        return centre, np.array([-0.48 * extent[0], 0, 0])
     raise Refusal("There is nothing to measure yet. Reconstruct first.")

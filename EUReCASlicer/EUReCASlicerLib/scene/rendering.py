@@ -32,12 +32,17 @@ def setMiniature(state: State, view: View, original: Node, image: Any, affine: A
         node.AddAndObserveDisplayNodeID(display.GetID())
 
 
+def miniatureOf(state: State, view: View, volume: Node | None) -> Node:
+    """None while the view's miniature is of another volume."""
+    node = state.linked(f"{view.tag}Miniature")
+    return node if node and volume and node.GetNodeReference(_ORIGINAL) is volume else None
+
+
 def render(state: State, view: View, volume: Node | None) -> None:
     """Show the view's miniature, but only if it is of this volume."""
     if display := _display(state, view):
-        original = display.GetDisplayableNode().GetNodeReference(_ORIGINAL)
         confine(display, view)
-        display.SetVisibility(bool(state.display.rendering and volume and original is volume))
+        display.SetVisibility(bool(state.display.rendering and miniatureOf(state, view, volume)))
         _appearance(state)
 
 

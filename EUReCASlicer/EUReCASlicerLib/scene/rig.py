@@ -1,5 +1,6 @@
 """The scanner about the patient, as models: the sources, one view's beam and panel, and the field of view."""
 
+import json
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from EUReCASlicerLib.scene.state import Node, State
 
 ROOM_ROLES = ("AvailableSources", "ChosenSources", "Beam", "Panel")
 CHOSEN_COLOUR, BEAM_COLOUR, FIELD_COLOUR = (0.94, 0.55, 0.16), (0.3, 0.65, 1.0), (0.45, 0.85, 0.6)
+
+_DRAWN = "EUReCA.Drawn"
 
 
 def showSources(state: State, sources: list[list[float]], chosen: list[int]) -> None:
@@ -43,6 +46,9 @@ def showBeam(state: State, source: list[float], corners: list[list[float]]) -> N
 
 def showField(state: State, role: str, field: Message, patient: Message) -> None:
     """The field of view of `FieldOfView`, placed by a `PatientFrame`. Slice views show its outline."""
+    drawn, node = json.dumps([field, patient]), state.linked(role)
+    if node and node.GetAttribute(_DRAWN) == drawn:
+        return  # cutting it again for each slice view takes a while
     radius, taper = field["radius"], field["radius"] / field["sad"]
     bottom, top = field["bottom"], field["top"]
     rim = bottom + abs(bottom) * taper, top - abs(top) * taper
@@ -58,12 +64,14 @@ def showField(state: State, role: str, field: Message, patient: Message) -> None
     transform.SetMatrix(slicer.util.vtkMatrixFromArray(FLIP @ toWorld))
     triangles = vtk.vtkTriangleFilter()
     triangles.SetInputConnection(turned.GetOutputPort())
+    transform.RotateZ(1)  # a slice along the seam would show only half
     placed.SetInputConnection(triangles.GetOutputPort())
     placed.SetTransform(transform)
     display = _model(state, role, "Field of view", placed, FIELD_COLOUR)
     display.SetOpacity(0.16)
     display.SetAmbient(0.5)
     display.SetVisibility2D(True)
+    state.linked(role).SetAttribute(_DRAWN, drawn)
 
 
 def _model(state: State, role: str, name: str, shape: Any, colour: tuple[float, ...]) -> Node:

@@ -59,9 +59,10 @@ class Display:
 
 @dataclass(frozen=True)
 class Analysis:
-    """Where scores are taken, and what a sweep tries."""
+    """Where scores are taken, whether HU are first fitted to the reference, and what a sweep tries."""
 
     region: str = "valid"
+    fit_hu: bool = False
     counts: Sequence[int] = (10, 20, 50)
     methods: Sequence[str] = ("fdk", "iterative")
 

@@ -5,10 +5,11 @@ from typing import Any
 import slicer
 from EUReCASlicerLib.scene import charts, framing, layouts, results, rig
 from EUReCASlicerLib.scene.layouts import View, confine
-from EUReCASlicerLib.scene.rendering import render
+from EUReCASlicerLib.scene.rendering import miniatureOf, render
 from EUReCASlicerLib.scene.state import Node, State
 
-_LEGENDS = {"kappa": "Coverage", "views": "Views", "spread": "Spread"}
+# The labels are sized to fill their share of the width, so the short ones are padded.
+_LEGENDS = {"kappa": "   %.2f   ", "views": " %.0f views ", "spread": "   %.2f   "}
 _PAIR = ("EUReCA.Minuend", "EUReCA.Subtrahend")
 _PLANNING_VIEWS = (layouts.ROOM, *layouts.COVERAGE)
 
@@ -50,7 +51,7 @@ def rendered(state: State) -> dict[View, Node]:
     """The volume for each 3D view of the layout on show."""
     layout = layouts.current(state.scene)
     if layout == layouts.COMPARE:
-        return dict(zip((layouts.RESULT_3D, layouts.REFERENCE_3D), compared(state), strict=True))
+        return dict(zip(layouts.COMPARED_3D, compared(state), strict=True))
     return {layouts.ROOM: anatomy(state)} if layout == layouts.PLAN else {}
 
 
@@ -67,6 +68,7 @@ def update(state: State) -> None:
     elif layout == layouts.COMPARE:
         _updateComparison(state)
     for view, volume in rendered(state).items():
+        framing.style3D(state.scene, view)
         render(state, view, volume)
     for role, view in charts.CHARTS.items():
         if node := view.node(state.scene):
@@ -89,9 +91,11 @@ def frame(state: State) -> None:
     elif layout == layouts.COMPARE and (subject := reference or result):
         key = f"{_id(reference)} {results.account(result).get('scan') if result else scan.key}"
         framing.frameSlices(scene, layouts.COMPARED, subject, key, state.display.orientation, margin=1.04)
-        distance = 2.4 * float(framing.box(subject)[1].max())
-        for view in (layouts.RESULT_3D, layouts.REFERENCE_3D):
-            framing.frame3D(scene, view, subject, key, (-0.3, 0.93, 0.2), distance)
+        # The miniature is cropped to the patient, who may fill little of the grid.
+        if patient := miniatureOf(state, layouts.REFERENCE_3D if reference else layouts.RESULT_3D, subject):
+            distance = 2.5 * float(framing.box(patient)[1].max())
+            for view in layouts.COMPARED_3D:
+                framing.frame3D(scene, view, patient, key, (-0.3, 0.93, 0.2), distance)
 
 
 def _updatePlan(state: State) -> None:
@@ -103,8 +107,7 @@ def _updatePlan(state: State) -> None:
     for view in layouts.COVERAGE:
         _setLayers(scene, view, patient, coverage, display.opacity if patient else 1.0)
     if coverage:
-        _setLegend(coverage, _LEGENDS[display.quantity], "%.0f" if display.quantity == "views" else "%.1f")
-        confine(slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(coverage), layouts.COVERAGE[-1])
+        _setLegend(coverage, _LEGENDS.get(display.quantity, "%g"), layouts.COVERAGE[1])
 
 
 def _updateComparison(state: State) -> None:
@@ -113,15 +116,12 @@ def _updateComparison(state: State) -> None:
     difference = state.linked("Difference")
     if difference and [difference.GetNodeReference(role) for role in _PAIR] != [result, reference]:
         difference = None  # that of this pair is on its way
-    if state.linked("ProfileChart") is None:
-        charts.showProfile(state, {})
     for view, volume in zip(layouts.COMPARED, (result, reference, difference), strict=True):
         _setWindow(volume, display.window, 0 if volume is difference else display.level)
         _setLayers(scene, view, volume, linked=True)
     if difference:
-        _setLegend(difference, "HU", "%.0f")
-        confine(slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(difference), layouts.DIFFERENCE)
-    for view in (layouts.RESULT_3D, layouts.REFERENCE_3D):
+        _setLegend(difference, " %.0f HU ", layouts.DIFFERENCE)
+    for view in layouts.COMPARED_3D:
         if node := view.node(scene):
             node.SetLinkedControl(True)
 
@@ -147,19 +147,23 @@ def _setLayers(
         node.SetHotLinkedControl(linked)
 
 
-def _setLegend(volume: Node, title: str, numbers: str) -> None:
+def _setLegend(volume: Node, labels: str, view: View) -> None:
+    """The labels carry the unit, as a title would run into them in a small view."""
     legend = slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(volume)
     if legend is None:
         legend = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(volume)
+        legend.SetSaveWithScene(False)  # one that is loaded before its view is never drawn
         legend.SetOrientation(legend.Horizontal)
-        legend.SetSize(0.11, 0.7)
+        legend.SetSize(0.09, 0.96)
         legend.SetPosition(0.5, 0.98)
-        legend.SetNumberOfLabels(3)
-        for text in (legend.GetTitleTextProperty(), legend.GetLabelTextProperty()):
-            text.SetFontSize(12)
-            text.SetFontFamilyToArial()
-    legend.SetTitleText(title)
-    legend.SetLabelFormat(numbers)
+        legend.SetNumberOfLabels(5)
+        legend.SetTitleText("")
+        legend.GetLabelTextProperty().SetFontFamilyToArial()
+    legend.SetLabelFormat(labels)
+    confine(legend, view)
+    layers = volume.GetScene().GetSingletonNode(view.tag, "vtkMRMLSliceCompositeNode")
+    if layers and layers.GetMTime() > legend.GetMTime():
+        legend.Modified()  # Slicer does not bring a legend back with its volume
 
 
 def _id(node: Node | None) -> str | None:

@@ -38,6 +38,7 @@ async def openFiles(space: Workspace, source: Source, reference: Node | str | Pa
     """A reference that was chosen for an earlier scan is not carried over, as it may be another patient."""
     if reference is None and not space.state.scan.key:
         reference = space.state.linked("Reference")
+    space.warned.clear()
     reference = await comparing.asNode(space, reference)
     scan, assumed = OpenScan(uuid.uuid4().hex), []
     try:
@@ -47,6 +48,10 @@ async def openFiles(space: Workspace, source: Source, reference: Node | str | Pa
         if not (position and "position" in error.missing):
             raise
         source, assumed = replace(source, position=position), ["The patient position is the reference's."]
+        opened = await _open(space, scan, source, GeometryChanges(), None, reference)
+    if reference is None and opened.summary["has_reference"]:
+        sent = await space.call("own_reference", scan=_described(scan, source, GeometryChanges(), None))
+        reference = await space.exchange.addVolume(space.scene, sent, "Vendor's volume")
         opened = await _open(space, scan, source, GeometryChanges(), None, reference)
     return await _begin(space, replace(opened, assumed=assumed), source, None, None, reference)
 
@@ -72,15 +77,15 @@ async def sample(space: Workspace) -> Message:
 
 async def correct(space: Workspace, source: Source, changes: GeometryChanges) -> Message:
     """The same scan, described differently. If that is refused, it stays as it was."""
-    state, known = space.state, (await space.scanArguments())["scan"]
-    before, moved = state.scan, source.path != state.source.path
+    state, known = space.state, (await space.scanArguments(evenIfLost=True))["scan"]
+    before, moved = state.scan, space.lost or source.path != state.source.path
     scan = await _open(space, before, source, changes, known["ct"], state.linked("Reference"))
     if moved and not _isSame(before, scan):
         raise ProjectionsMoved("Those are not the projections of this scene. Find them, or open these anew.")
     if source.position != state.source.position:
         scan = replace(scan, assumed=[text for text in scan.assumed if "patient position" not in text])
     space.scheduler.cancelFollowers()
-    state.scan, state.source, state.changes = scan, source, changes
+    state.scan, state.source, state.changes, space.lost = scan, source, changes, None
     await planning.refresh(space)
     return scan.summary
 
@@ -90,19 +95,25 @@ async def restore(space: Workspace) -> Message:
     state, known = space.state, (await space.scanArguments())["scan"]
     path = state.source.path
     if path is not None and not await space.call("exists", path=path):
-        raise ProjectionsMoved(
+        space.lost = ProjectionsMoved(
             f"The projections of this scene are no longer at {path}. Its results are here; "
             "to make new ones, find the projections."
         )
+        raise space.lost
     scan = await _open(space, state.scan, state.source, state.changes, known["ct"], state.linked("Reference"))
     if not _isSame(state.scan, scan):
         origin = f"projections at {path} are" if path else "CT is"
-        raise ProjectionsMoved(
+        space.lost = ProjectionsMoved(
             f"The {origin} not as when this scene was saved. Its results are here; "
             "to make new ones, find the projections or start a new scan."
         )
+        raise space.lost
     await planning.refresh(space)
     return scan.summary
+
+
+def _described(scan: OpenScan, source: Source, changes: GeometryChanges, ct: Message | None) -> Message:
+    return {"key": scan.key, "source": asdict(source), "changes": asdict(changes), "ct": ct}
 
 
 async def _open(
@@ -113,7 +124,7 @@ async def _open(
     ct: Message | None,
     reference: Node | None,
 ) -> OpenScan:
-    description = {"key": scan.key, "source": asdict(source), "changes": asdict(changes), "ct": ct}
+    description = _described(scan, source, changes, ct)
     space.scheduler.cancelFollowers()  # they would make the worker go back to the scan that is open
     try:
         found = await space.call("open_scan", scan=description, reference=await space.shared(reference))
@@ -135,6 +146,7 @@ async def _begin(
     space.scheduler.cancelFollowers()
     state.discard("Projection", "Coverage", "PlannedField", *rig.ROOM_ROLES)
     state.scan, state.source, state.changes, state.plan = scan, source, GeometryChanges(), {}
+    space.lost = None
     space.rememberCt(sharedCt)
     state.link("CT", ct)
     state.link("Reference", reference)

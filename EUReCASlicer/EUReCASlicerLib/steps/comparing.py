@@ -4,7 +4,7 @@ from pathlib import Path
 
 from eureca.errors import Refusal
 from eureca.worker.server import Message
-from EUReCASlicerLib.scene import charts, results, rig, views
+from EUReCASlicerLib.scene import charts, probes, results, rig, views
 from EUReCASlicerLib.scene.colours import useScale
 from EUReCASlicerLib.scene.exchange import fill, recordOf, setRecord, stampOf
 from EUReCASlicerLib.scene.frames import markupPoints, regionBox, setVolumeAffine
@@ -26,6 +26,7 @@ async def setReference(space: Workspace, volume: Node | str | Path | None) -> No
     """The open scan's results are moved onto it, unless they already lie in a CT's coordinates."""
     state, node = space.state, await asNode(space, volume)
     reference = await space.shared(node)
+    space.warned.clear()
     own = [
         each
         for each in results.allResults(space.scene)
@@ -57,6 +58,8 @@ def show(space: Workspace, result: Node | None) -> None:
         rig.showField(state, "ResultField", record["field_of_view"], record["patient"])
     else:
         state.discard("ResultField")
+    if result:
+        probes.offerLine(state)
     followAll(space)
     space.changed()
 
@@ -92,18 +95,18 @@ async def scores(space: Workspace, result: Node) -> Message:
 
 async def _scoreAll(space: Workspace) -> None:
     """Newest first, and only those whose voxels, place or reference have changed."""
-    region = space.state.analysis.region
+    region, fit = space.state.analysis.region, space.state.analysis.fit_hu
     for result in reversed(results.allResults(space.scene)):
         if (reference := results.referenceOf(result)) is None or result.GetScene() is None:
             continue
         try:
-            stamp = _stamp(region, result, reference)
+            stamp = _stamp(region, fit, result, reference)
             if space.stamps.get(result.GetID()) == stamp:
                 continue
             results.amend(result, scores=None)
             space.changed()
             pair = {"volume": await space.shared(result), "reference": await space.shared(reference)}
-            found = await space.call("scores", **pair, region=region)
+            found = await space.call("scores", **pair, region=region, fit_hu=fit)
             space.stamps[result.GetID()] = stamp
         except Cancelled:
             raise
@@ -118,11 +121,13 @@ def trustSavedScores(space: Workspace) -> None:
     """The scores in a scene that was just loaded are those of its volumes."""
     for result in results.allResults(space.scene):
         if "psnr_db" in (found := results.scoresOf(result)):
-            space.stamps[result.GetID()] = _stamp(found["region"], result, results.referenceOf(result))
+            space.stamps[result.GetID()] = _stamp(
+                found["region"], "hu_fit_gain" in found, result, results.referenceOf(result)
+            )
 
 
-def _stamp(region: str, *volumes: Node) -> object:
-    return [region, *map(stampOf, volumes)]
+def _stamp(region: str, fit: bool, *volumes: Node) -> object:
+    return [region, fit, *map(stampOf, volumes)]
 
 
 async def _difference(space: Workspace) -> None:

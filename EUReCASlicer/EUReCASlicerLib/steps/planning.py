@@ -13,6 +13,8 @@ from EUReCASlicerLib.scene.state import Node
 from EUReCASlicerLib.tasks import Cancelled, Task, pause
 from EUReCASlicerLib.workspace import Workspace
 
+_MAP_NAMES = {"kappa": "Coverage", "views": "Number of views", "spread": "Spread"}
+
 
 async def refresh(space: Workspace) -> None:
     """All three. One that is refused says so in its own place, and does not fail the caller."""
@@ -58,13 +60,14 @@ async def _plan(space: Workspace) -> Message:
         arguments = await space.scanArguments()
         sent = await space.call("plan", **arguments, selection=asdict(state.selection), quantity=quantity)
     except Refusal as refusal:
-        if not isinstance(refusal, Cancelled):
+        if not isinstance(refusal, Cancelled) and refusal is not space.lost:
             state.plan = {}
             state.discard("Coverage", "ChosenSources")
         raise
     image, plan = await space.exchange.image(sent["map"]["file"]), sent["plan"]
     display = fill(state.own("Coverage", "vtkMRMLScalarVolumeNode", "Coverage"), image, sent["map"]["affine"])
     useScale(state, display, "Coverage")
+    state.linked("Coverage").SetName(_MAP_NAMES[quantity])
     display.SetWindowLevelMinMax(0, len(plan["indices"]) if quantity == "views" else 1)
     display.SetThreshold(0, len(plan["indices"]) + 1)
     display.ApplyThresholdOn()

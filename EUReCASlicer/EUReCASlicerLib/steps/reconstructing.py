@@ -34,9 +34,11 @@ async def reconstruct(space: Workspace) -> Node:
     results.amend(node, scan=state.scan.key, floating=sent["floating"])
     results.setReferenceOf(node, reference if reference and reference.GetScene() else None)
     state.display = replace(state.display, step="reconstruct", sweepShown=False)
-    comparing.show(space, node)
     views.switchLayout(state)
+    comparing.show(space, node)
     planning.followForecast(space)
+    if "misoriented" in made:
+        space.tell("error", made["misoriented"])
     return node
 
 

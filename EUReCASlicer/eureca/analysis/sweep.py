@@ -12,11 +12,18 @@ from eureca.volume import Reconstruction, Volume
 
 
 def assess(
-    volume: Volume, reference: Volume, region: str = "valid", progress: Progress = silent
+    volume: Volume,
+    reference: Volume,
+    region: str = "valid",
+    progress: Progress = silent,
+    *,
+    fit_hu: bool = False,
 ) -> dict[str, Any]:
     """The scores and the rigid shift as one row. If no shift can be measured, `note` says why."""
     progress(0, "Scoring")
-    row = compare(volume, reference, region).as_dict()
+    row = compare(volume, reference, region, fit_hu=fit_hu).as_dict()
+    if fit := row.pop("hu_fit"):
+        row["hu_fit_gain"], row["hu_fit_offset"] = fit
     try:
         return row | rigid_shift(volume, reference, portion(progress, 0.6, 1)).as_dict()
     except Refusal as refusal:
@@ -31,6 +38,8 @@ def sweep(
     methods: Sequence[str],
     region: str = "valid",
     progress: Progress = silent,
+    *,
+    fit_hu: bool = False,
 ) -> Iterator[dict[str, Any]]:
     """A row of `assess` for each view count and method, as each is ready.
 
@@ -52,7 +61,7 @@ def sweep(
         try:
             result = reconstruct(select(count), method, portion(report, 0, 0.8))
             row["seconds"] = result.provenance["seconds"]
-            row |= assess(result, reference, region, portion(report, 0.8, 1))
+            row |= assess(result, reference, region, portion(report, 0.8, 1), fit_hu=fit_hu)
         except Refusal as refusal:
             row["note"] = str(refusal)
         yield row

@@ -18,8 +18,8 @@ class _Cost(NamedTuple):
 
 _COSTS = {
     "fdk": _Cost(0.02, 0.008, 0.0004, 0.02),
-    "iterative": _Cost(0.5, 0.7, 0.03, 0.02),
-    "network": _Cost(120.0, 0.0, 0.0, 2.0),
+    "iterative": _Cost(0.5, 1.1, 0.003, 0.02),
+    "network": _Cost(50.0, 0.0, 0.0, 1.3),
 }
 _GPU_SPEED_UP = 20.0
 """Over one core. A first guess, which the first run replaces."""

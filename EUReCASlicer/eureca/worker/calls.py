@@ -8,9 +8,10 @@ import numpy as np
 from eureca.analysis.coverage import coverage
 from eureca.diagnostics import diagnose
 from eureca.geometry import ConeBeam, PatientFrame
+from eureca.io import calibrations
 from eureca.reconstruction import reconstruct
 from eureca.scan import Scan
-from eureca.worker import comparing, planning, reconstructing
+from eureca.worker import comparing, exporting, planning, reconstructing
 from eureca.worker.server import Message
 from eureca.worker.session import Job
 
@@ -34,6 +35,10 @@ def exists(job: Job, path: str) -> bool:
 
 def doctor(job: Job) -> list[tuple[str, str]]:
     return diagnose()
+
+
+def calibrated_machines(job: Job) -> list[str]:
+    return calibrations.machines()
 
 
 def models(job: Job) -> Message:
@@ -62,10 +67,11 @@ def remove_model(job: Job, name: str) -> None:
 
 
 _FUNCTIONS: tuple[Callable[..., object], ...] = (
-    warm_up, forget, exists, doctor, models, download_model, remove_model,
-    planning.open_scan, planning.projection, planning.plan,
+    warm_up, forget, exists, doctor, calibrated_machines, models, download_model, remove_model,
+    planning.open_scan, planning.own_reference, planning.panel_offset, planning.projection, planning.plan,
     reconstructing.forecast, reconstructing.reconstruct, reconstructing.sweep,
     comparing.read_volume, comparing.phantom, comparing.place, comparing.scores, comparing.difference,
-    comparing.miniature, comparing.region, comparing.profile, comparing.save,
+    comparing.miniature, comparing.region, comparing.profile,
+    exporting.save, exporting.save_dicom, exporting.save_scan, exporting.calibrate,
 )  # fmt: skip
 CALLS = {function.__name__: function for function in _FUNCTIONS}

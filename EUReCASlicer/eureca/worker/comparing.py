@@ -1,4 +1,4 @@
-"""Calls on volumes: reading, placing, measuring and writing them."""
+"""Calls on volumes: reading, placing and measuring them."""
 
 from dataclasses import asdict, replace
 
@@ -41,8 +41,8 @@ def place(job: Job, volume: Message, reference: Message | None) -> Message:
     return record_of(result)
 
 
-def scores(job: Job, volume: Message, reference: Message, region: str) -> Message:
-    return assess(job.volume(volume), job.volume(reference), region, job.progress)
+def scores(job: Job, volume: Message, reference: Message, region: str, fit_hu: bool) -> Message:
+    return assess(job.volume(volume), job.volume(reference), region, job.progress, fit_hu=fit_hu)
 
 
 def difference(job: Job, volume: Message, reference: Message) -> Message:
@@ -77,11 +77,6 @@ def region(job: Job, volumes: list[Message], box: list[list[float]]) -> list[Mes
 def profile(job: Job, volumes: list[Message], ends: list[list[float]]) -> list[Message]:
     lines = (line_profile(job.volume(volume), *ends) for volume in volumes)
     return [{"distance_mm": distances, "hu": values} for distances, values in lines]
-
-
-def save(job: Job, volume: Message, path: str) -> None:
-    job.progress(0, "Writing")
-    job.volume(volume).save(path)
 
 
 def _rounded(hu: np.ndarray) -> np.ndarray:

@@ -5,10 +5,12 @@ from dataclasses import asdict
 import numpy as np
 
 from eureca.analysis.coverage import coverage
+from eureca.analysis.panel_offset import panel_offset as offset_of
 from eureca.analysis.summary import describe_scan, scan_summary
 from eureca.errors import require_range
 from eureca.geometry import Grid, covered_arc
-from eureca.geometry.trajectories import trajectory_arc
+from eureca.geometry.trajectories import FIXED_VIEWS, trajectory_arc
+from eureca.io.volumes import load_volume
 from eureca.methods.checks import geometry_warnings
 from eureca.scan import Scan
 from eureca.worker.recipes import BY_HAND, Selection
@@ -27,6 +29,17 @@ def open_scan(job: Job, scan: Message, reference: Message | None) -> Message:
     bands = [band for half in np.array_split(image, 2) for band in np.array_split(half, 8, axis=1)]
     signature = [float(band.sum() / max(band.size, 1)) for band in bands]
     return {"summary": summary, "lines": describe_scan(summary), "signature": signature}
+
+
+def own_reference(job: Job, scan: Message) -> Message | None:
+    """The vendor's volume, if the export holds it."""
+    path = job.scan(scan).reference
+    job.progress(0, "Reading the vendor's volume")
+    return None if path is None else job.send_volume(load_volume(path))
+
+
+def panel_offset(job: Job, scan: Message) -> float:
+    return offset_of(job.scan(scan))
 
 
 def projection(job: Job, scan: Message, reference: Message | None, view: int) -> Message:
@@ -65,7 +78,7 @@ def plan(job: Job, scan: Message, reference: Message | None, selection: Message,
     values = {"kappa": maps.kappa, "views": maps.views, "spread": maps.spread}[quantity]
     arc = (
         covered_arc(part.geometry.angles)
-        if wanted.trajectory == BY_HAND
+        if wanted.trajectory in (BY_HAND, *FIXED_VIEWS)
         else trajectory_arc(wanted.trajectory, covered_arc(whole.geometry.angles), wanted.start, wanted.span)
     )
     return {

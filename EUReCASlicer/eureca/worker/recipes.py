@@ -16,8 +16,8 @@ BY_HAND = "by-hand"
 class Source:
     """Where a scan comes from: the files at `path`, or else a simulation of a CT that is sent along.
 
-    `axes`, `position` and `mu_water` are those of `load`. `machine`, `views`, `photons`, `isocentre` and
-    `rotation` are those of `simulate`.
+    The fields up to `geometry` are arguments of `load`, those from `air` to `calibration` of `Corrections`,
+    and the rest of `simulate`.
 
     Attributes:
         binning: of the simulated panel. By default to about 1 mm at the isocentre.
@@ -27,6 +27,14 @@ class Source:
     axes: str | None = None
     position: str | None = None
     mu_water: float | None = None
+    geometry: str | None = None
+    air: float | str | None = None
+    invert: bool = False
+    defects: bool = True
+    scatter: float | None = None
+    beam_hardening: bool | None = None
+    kv: float | None = None
+    calibration: str | None = None
     machine: str = "halcyon"
     views: int | None = None
     binning: int | None = None

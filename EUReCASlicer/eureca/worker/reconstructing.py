@@ -49,7 +49,7 @@ def reconstruct(
 
 def sweep(
     job: Job, scan: Message, reference: Message, selection: Message, method: Message,
-    counts: list[int], methods: list[str], region: str,
+    counts: list[int], methods: list[str], region: str, fit_hu: bool,
 ) -> None:  # fmt: skip
     """Sends each row as a partial answer."""
     whole, volume, wanted = job.scan(scan), job.volume(reference), Selection(**selection)
@@ -62,7 +62,7 @@ def sweep(
     def run(part: Scan, name: str, progress: Progress) -> Reconstruction:
         return _run(job, part, replace(Method(**method), method=name), volume, progress)
 
-    for row in sweeps.sweep(select, run, volume, counts, methods, region, job.progress):
+    for row in sweeps.sweep(select, run, volume, counts, methods, region, job.progress, fit_hu=fit_hu):
         job.request.partial(row)
 
 

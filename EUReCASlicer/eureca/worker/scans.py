@@ -1,12 +1,15 @@
 """From recipes to scans."""
 
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields, replace
+from typing import Any
 
 import numpy as np
 
 from eureca.errors import Refusal, require_range
+from eureca.geometry import PatientFrame
 from eureca.geometry.machines import check_units, machine_named
-from eureca.geometry.trajectories import FIXED_VIEWS, choose_views, trajectory_angles
+from eureca.geometry.trajectories import FIXED_VIEWS, trajectory_angles
+from eureca.io.corrections.options import Corrections
 from eureca.io.scans import load
 from eureca.progress import Progress
 from eureca.scan import Scan
@@ -22,7 +25,9 @@ _SIMULATED_PIXEL = 1.1
 def made(source: Source, ct: Volume | None, progress: Progress) -> Scan:
     if source.path is not None:
         progress(0, "Reading the projections")
-        return load(source.path, axes=source.axes, position=source.position, mu_water=source.mu_water)
+        scan = load(source.path, **load_options(source))
+        # The application chooses the reference, so the scan is not left tied to the export's own.
+        return replace(scan, patient=PatientFrame(scan.patient.position)) if scan.reference else scan
     if ct is None:
         raise Refusal("A scan needs either files or a CT to simulate.")
     machine = machine_named(source.machine)
@@ -43,6 +48,12 @@ def made(source: Source, ct: Volume | None, progress: Progress) -> Scan:
         progress=progress,
     )
     return replace(scan, history={**scan.history, "machine": source.machine})
+
+
+def load_options(source: Source) -> dict[str, Any]:
+    corrections = Corrections(**{each.name: getattr(source, each.name) for each in fields(Corrections)})
+    names = ("axes", "position", "mu_water", "geometry")
+    return {name: getattr(source, name) for name in names} | {"corrections": corrections}
 
 
 def changed(scan: Scan, changes: GeometryChanges) -> Scan:
@@ -78,7 +89,7 @@ def selected(scan: Scan, selection: Selection) -> tuple[Scan, np.ndarray]:
     arguments = views, selection.trajectory, selection.seed
     return (
         scan.select(*arguments, start=selection.start, span=selection.span),
-        choose_views(scan.geometry.angles, *arguments, selection.start, selection.span),
+        scan.choose(*arguments, start=selection.start, span=selection.span),
     )
 
 

@@ -33,7 +33,7 @@ def test_an_estimate_learns_from_a_run_and_grows_with_the_work():
     guess = pace.seconds("fdk", "cpu", GEOMETRY, grid)
     pace.record("iterative", "cpu", GEOMETRY, grid, 123)
     assert pace.seconds("iterative", "cpu", GEOMETRY, grid) == pytest.approx(123)
-    assert pace.seconds("iterative", "cpu", GEOMETRY[::3], grid) < 100
+    assert pace.seconds("iterative", "cpu", GEOMETRY[::3], grid) < 120
     assert pace.seconds("iterative", "cpu", GEOMETRY, Grid.centred((400, 400, 200), 1)) > 600
     assert pace.seconds("fdk", "cpu", GEOMETRY, grid) == guess
     assert pace.is_measured("iterative", "cpu") and not pace.is_measured("iterative", "cuda")
