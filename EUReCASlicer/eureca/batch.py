@@ -117,7 +117,13 @@ class Batch:
         (self.output / _RECORDS).mkdir(parents=True, exist_ok=True)
         # A digest, as the settings can hold paths that name patients.
         settings = json.dumps(
-            [self.load, self.select, self.reconstruct, self.references, self.anonymous],
+            [
+                self.load,
+                self.select,
+                self.reconstruct,
+                self.references and self.references.resolve(),
+                self.anonymous,
+            ],
             sort_keys=True,
             default=str,
         )
@@ -166,7 +172,10 @@ class Batch:
                 if isinstance(failure, Refusal)
                 else f"Stopped by {type(failure).__name__}. Run this scan alone to see more."
             )
-            return row | {"message": message.replace(str(path), label).replace(_name(path), label)}
+            name = re.escape(_name(path))
+            # The name is replaced in file names and paths, and not where it is a word or a number.
+            in_paths = rf"(?<=[/\\]){name}|^{name}|{name}(?=[/\\]|\.\w)"
+            return row | {"message": re.sub(in_paths, lambda _: label, message, flags=re.IGNORECASE)}
 
     def _reference(self, scan: Path) -> Path | None:
         if self.references is None:

@@ -22,7 +22,7 @@ from eureca.methods.checks import check_scan, geometry_warnings
 from eureca.progress import Progress, silent
 from eureca.scan import Scan
 from eureca.units import AIR_HU
-from eureca.volume import Reconstruction, Volume, frame_in, resample
+from eureca.volume import Reconstruction, Volume, frame_in, placement_warnings, resample
 
 _DECODED_VALUES = 2**26
 """A scan up to this size is decoded first, so that a bad frame is refused before the work starts."""
@@ -76,8 +76,9 @@ def reconstruct(
     working = enclosing_grid(local)
 
     warnings = geometry_warnings(measured)
-    if volume is not None and volume.position not in (None, patient.position) and patient.coordinates != "ct":
-        warnings.append(f"The scan is taken as {patient.position}, but the reference is {volume.position}.")
+    known = scan.history.get("warnings", ())
+    if volume is not None:
+        warnings += [text for text in placement_warnings(volume, scan.patient) if text not in known]
     run: Method = importlib.import_module(f"eureca.methods.{method}").run
     outcome = run(supine, working, Settings(device, model, precision), progress)
     warnings += outcome.warnings
@@ -89,6 +90,7 @@ def reconstruct(
         sources=scan.sources + (volume.sources if volume else ()),
         patient=patient,
         field_of_view=field,
+        reference=scan.reference if volume is None else next(iter(volume.sources), None),
         provenance={
             "notice": "Research use only",
             "version": __version__,
@@ -98,7 +100,7 @@ def reconstruct(
             "angles": np.round(scan.geometry.angles % 360, 3).tolist(),
             "mu_water": float(scan.mu_water),
             "scan": dict(scan.history),
-            "warnings": [*scan.history.get("warnings", ()), *warnings],
+            "warnings": [*known, *warnings],
             "seconds": round(time.perf_counter() - began, 2),
         },
     )

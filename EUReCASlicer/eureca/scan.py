@@ -29,7 +29,7 @@ class Scan:
         mu_water: the attenuation in 1/mm that is 0 HU.
         history: how the scan was made and which views were chosen. It holds no patient identity.
         sources: the files that it came from, which are never overwritten.
-        reference: where the vendor's volume is, if the export holds it.
+        reference: the files of the volume that it was placed on: the given one, or the export's own.
     """
 
     projections: np.ndarray | Frames

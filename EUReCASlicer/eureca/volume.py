@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -13,9 +12,8 @@ import SimpleITK as sitk
 
 from eureca.errors import Refusal
 from eureca.geometry import FieldOfView, Grid, PatientFrame
+from eureca.geometry.grid import IDENTITY
 from eureca.units import AIR_HU
-
-_log = logging.getLogger("eureca")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,15 +57,17 @@ class Volume:
         x, y, _ = Grid.centred(self.grid.size, self.grid.spacing).coordinates()
         return np.broadcast_to(np.hypot(x, y) <= (self.diameter or np.inf) / 2, self.hu.shape)
 
-    def find_isocentre(self) -> tuple[float, ...]:
-        """The recorded isocentre; else the origin, if it lies on the grid's axis; else the grid's centre."""
-        if self.isocentre is not None:
-            return self.isocentre
+    def known_isocentre(self) -> tuple[float, ...] | None:
+        """The recorded isocentre, or else the origin if that lies on the grid's axis."""
         offset = self.grid.axes.T @ self.grid.centre
-        if np.hypot(*offset[:2]) < 10 and abs(offset[2]) <= self.grid.size[2] * self.grid.spacing[2] / 2:
-            return (0.0, 0.0, 0.0)
-        _log.warning("The reference records no isocentre, so its centre is taken as the isocentre.")
-        return tuple(self.grid.centre.tolist())
+        on_axis = (
+            np.hypot(*offset[:2]) < 10 and abs(offset[2]) <= self.grid.size[2] * self.grid.spacing[2] / 2
+        )
+        return self.isocentre or ((0.0, 0.0, 0.0) if on_axis else None)
+
+    def find_isocentre(self) -> tuple[float, ...]:
+        """The known isocentre, or else the grid's centre."""
+        return self.known_isocentre() or tuple(self.grid.centre.tolist())
 
     def save(self, path: str | Path) -> None:
         """Write NIfTI, NRRD or MHA, by the file's extension."""
@@ -83,6 +83,8 @@ class Reconstruction(Volume):
     patient: PatientFrame
     field_of_view: FieldOfView
     provenance: Mapping[str, Any] = field(default_factory=dict)
+    reference: Path | None = None
+    """The files of the reference that it was placed on. This is not saved."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -102,13 +104,14 @@ class Reconstruction(Volume):
         return f"{made['method']} from {made['views']} views, {self.grid}, in {made['seconds']:.1f} s"
 
     def save_dicom(self, folder: str | Path, reference: str | Path | Volume | None = None) -> None:
-        """Write a derived CT series. With a DICOM reference it joins that study and frame of reference."""
+        """Write a derived CT series. It joins the study and frame of reference of a DICOM reference,
+        which by default is the one that it was placed on."""
         from eureca.io.dicom_export import write_series
 
-        write_series(self, Path(folder), reference)
+        write_series(self, Path(folder), self.reference if reference is None else reference)
 
     def placed_on(self, reference: Volume) -> Reconstruction:
-        """In the reference's coordinates. One already in a CT's or a reference's stays where it is."""
+        """In the reference's coordinates. One of a simulated scan stays on its CT."""
         patient = frame_in(reference, self.patient)
         if patient is self.patient:
             return self
@@ -117,13 +120,25 @@ class Reconstruction(Volume):
         )
 
 
+def placement_warnings(reference: Volume, patient: PatientFrame) -> list[str]:
+    """What is doubtful about `frame_in`."""
+    warnings = []
+    if patient.coordinates != "ct" and reference.known_isocentre() is None:
+        warnings.append("The reference records no isocentre, so its centre is taken as the isocentre.")
+    if patient.coordinates != "ct" and reference.position not in (None, patient.position):
+        warnings.append(
+            f"The scan is taken as {patient.position}, but the reference is {reference.position}."
+        )
+    return warnings
+
+
 def frame_in(reference: Volume, patient: PatientFrame) -> PatientFrame:
-    """Put a patient frame that is tied to nothing but the isocentre onto the reference's isocentre."""
-    if patient.coordinates != "isocentre":
+    """Put a patient frame onto the reference's isocentre. That of a simulated scan stays on its CT."""
+    if patient.coordinates == "ct":
         return patient
     # A vendor's grid follows the machine. A couch turned at the scan shows as a small tilt against LPS.
     follows_machine = reference.isocentre is not None and np.trace(reference.grid.axes) > 2.9
-    rotation = reference.grid.direction if follows_machine else patient.rotation
+    rotation = reference.grid.direction if follows_machine else IDENTITY
     return replace(patient, isocentre=reference.find_isocentre(), rotation=rotation, coordinates="reference")
 
 

@@ -33,6 +33,7 @@ BAD_SCANS = {
     "different angles": lambda scan: scan[[2, 2]],
     "radians": lambda scan: with_beam(scan, angles=np.radians(scan.geometry.angles)),
     "millimetres": lambda scan: with_beam(scan, sad=100),
+    "a tenth of a linac": lambda scan: with_beam(scan, pixel=(0.0388, 0.0388)),
     "not line integrals": lambda scan: replace(scan, projections=5e4 * np.exp(-scan.projections)),
     "Convert counts": lambda scan: replace(scan, projections=-scan.projections),
     "does not reach the central ray": lambda scan: with_beam(scan, shift_u=200),
@@ -90,6 +91,17 @@ def test_an_incomplete_scan_gives_a_finite_volume_and_a_plain_warning(
     assert -6000 < result.hu.min() < result.hu.max() < 6000
     assert any(warning in text for text in result.warnings)
     assert warning in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("angles", "shift", "warning"),
+    [(np.r_[-126:-70:3, 21:85:3], 0, "range of directions"), (np.arange(0, 340, 3), -100, "have a gap")],
+)
+def test_a_hole_in_the_views_gives_a_warning(angles, shift, warning):
+    assert (
+        warning
+        in eureca.reconstruct(scan_of(BODY, small_beam(angles, shift_u=shift)), "fdk", voxel=8).warnings[0]
+    )
 
 
 def test_a_complete_scan_has_no_warnings(scan):

@@ -1,5 +1,6 @@
 """Scores of a volume against a reference."""
 
+import logging
 import math
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -11,7 +12,9 @@ from eureca.analysis.orientation import require_same_orientation
 from eureca.analysis.ssim import ssim
 from eureca.errors import Refusal
 from eureca.io.volumes import load_volume
-from eureca.volume import Reconstruction, Volume, resample
+from eureca.volume import Reconstruction, Volume, placement_warnings, resample
+
+_log = logging.getLogger("eureca")
 
 REGIONS = ("valid", "grid")
 SOFT_TISSUE_HU = (-160, 240)
@@ -93,9 +96,12 @@ def compare(
 
 def aligned(volume: Volume, reference: Volume) -> tuple[Volume, Volume]:
     """Both in one set of coordinates: a result that knows only its isocentre is put on the other's."""
-    if isinstance(volume, Reconstruction):
-        return volume.placed_on(reference), reference
-    return volume, reference.placed_on(volume) if isinstance(reference, Reconstruction) else reference
+    for one, other in ((volume, reference), (reference, volume)):
+        if isinstance(one, Reconstruction) and one.patient.coordinates == "isocentre":
+            for warning in placement_warnings(other, one.patient):
+                _log.warning(warning)
+            return (one.placed_on(other), other) if one is volume else (other, one.placed_on(other))
+    return volume, reference
 
 
 def shared_region(volume: Volume, reference: Volume) -> np.ndarray:

@@ -83,6 +83,15 @@ def check_units(geometry: ConeBeam) -> None:
             "The panel reaches more than 35° from the central ray. "
             "Give its pixel pitch, its shift and the distances in millimetres."
         )
+    if (
+        sad >= 500
+        and max(geometry.pixel) < 0.12
+        and max(geometry.columns * geometry.pixel[0], geometry.rows * geometry.pixel[1]) < 90
+    ):
+        raise Refusal(
+            f"A pixel pitch of {geometry.pixel[0]:g} mm makes the panel a tenth of a linac's. "
+            "Give it in millimetres."
+        )
     for machine in MACHINES.values():
         if machine.has_panel_of(geometry, scale=machine.sad / machine.sdd):
             raise Refusal(
@@ -94,6 +103,8 @@ def check_units(geometry: ConeBeam) -> None:
 def check_degrees(angles: ArrayLike) -> None:
     """Refuse angles that can only be radians."""
     values = np.asarray(angles, dtype=np.float64)
+    if not np.isfinite(values).all():
+        raise Refusal("The angles include NaN or infinity. Give them in degrees.")
     signed = (values + 180) % 360 - 180
     if np.ptp(signed) > 0 and np.abs(signed).max() <= 3 * np.pi:
         raise Refusal(

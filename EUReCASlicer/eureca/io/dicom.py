@@ -20,11 +20,14 @@ _PLACEMENT = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing",
 
 
 def read_series(inputs: Inputs, voxels: bool = True) -> Volume:
-    """The one CT series among the inputs, or that of a named file. Without `voxels` they are all 0."""
+    """The one CT series among the inputs, or that of a named file.
+
+    Without `voxels` they are all 0, and only a series of another program's counts.
+    """
     path = inputs.path
     with quiet_pydicom(), reading("The DICOM series"):
         headers = {file: read_header(file) for file in inputs.of_kind("dicom")}
-        slices = _one_series(headers, path)
+        slices = _one_series(headers, path, ours_too=voxels)
         grid, ordered = _place(slices, path)
         first = slices[ordered[0]]
         position = str(first.get("PatientPosition", ""))
@@ -63,13 +66,18 @@ def read_header(file: Path) -> pydicom.Dataset:
         raise Refusal("One of the DICOM files is damaged. Export them again.") from None
 
 
-def _one_series(headers: dict[Path, pydicom.Dataset], path: Path) -> dict[Path, pydicom.Dataset]:
+def _one_series(
+    headers: dict[Path, pydicom.Dataset], path: Path, ours_too: bool = True
+) -> dict[Path, pydicom.Dataset]:
     series: dict[str, dict[Path, pydicom.Dataset]] = defaultdict(dict)
     for file, header in headers.items():
         is_slice = header.get("Modality") == "CT" and "LOCALIZER" not in header.get("ImageType", ())
         if is_slice and all(header.get(tag) for tag in _PLACEMENT):
             series[str(header.get("SeriesInstanceUID"))][file] = header
     found = [slices for slices in series.values() if path not in headers or path in slices]
+    # A result that was saved into an export is not the vendor's series.
+    theirs = [slices for slices in found if next(iter(slices.values())).get("Manufacturer") != "EUReCA"]
+    found = theirs or (found if ours_too else [])
     if len(found) != 1:
         remedy = (
             "Name one file of the series that you want."

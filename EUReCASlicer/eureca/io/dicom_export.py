@@ -72,7 +72,10 @@ def _series(result: Reconstruction, study: Dataset) -> Dataset:
         image.is_little_endian, image.is_implicit_VR = True, False
     image.SpecificCharacterSet = "ISO_IR 192"
     for keyword in _SHARED:
-        setattr(image, keyword, str(study.get(keyword) or ""))
+        value = str(study.get(keyword) or "")
+        setattr(
+            image, keyword, "" if keyword.endswith("Date") and value.startswith("0") else value
+        )  # anonymisers' year 1
     image.StudyInstanceUID = study.get("StudyInstanceUID") or generate_uid(None)
     image.FrameOfReferenceUID = study.get("FrameOfReferenceUID") or generate_uid(None)
     image.SeriesInstanceUID, image.SeriesNumber = generate_uid(None), 9000

@@ -7,11 +7,12 @@ import numpy as np
 import SimpleITK as sitk
 
 from eureca.errors import Refusal
+from eureca.io.inputs import head
 
 VOLUME_NAME = r".*\.(mha|mhd|nrrd|nii|nii\.gz)"
 
 
-def open_image(path: Path, max_values: int) -> sitk.ImageFileReader:
+def open_image(path: Path, max_values: int, flat_too: bool = False) -> sitk.ImageFileReader:
     """A reader that has read the header alone, of a 3-D image with one value per voxel."""
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
@@ -23,7 +24,7 @@ def open_image(path: Path, max_values: int) -> sitk.ImageFileReader:
             f"{path.name} is damaged, or is not a NIfTI, NRRD or MHA file. Export it again."
         ) from None
     size = "×".join(map(str, reader.GetSize()))
-    if reader.GetDimension() != 3 or reader.GetNumberOfComponents() != 1:
+    if reader.GetDimension() not in (3, 3 - flat_too) or reader.GetNumberOfComponents() != 1:
         raise Refusal(
             f"{path.name} is {size} with {reader.GetNumberOfComponents()} channel(s). "
             "Give a 3-D image with one."
@@ -32,7 +33,23 @@ def open_image(path: Path, max_values: int) -> sitk.ImageFileReader:
         raise Refusal(
             f"{path.name} is {size}, past the limit of {max_values:,} values. Bin or crop it first."
         )
+    if path.suffix.lower() == ".mha":
+        _require_whole_metaimage(
+            path,
+            math.prod(reader.GetSize()) * sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent(),
+        )
     return reader
+
+
+def _require_whole_metaimage(path: Path, data_bytes: int) -> None:
+    """Checked here because MetaIO prints its own complaints."""
+    header, found, _ = head(path, 1 << 18).partition(b"ElementDataFile = LOCAL")
+    if (
+        found
+        and b"CompressedData = True" not in header
+        and path.stat().st_size <= len(header + found) + data_bytes
+    ):
+        raise Refusal(f"{path.name} is cut short. Copy or export it again.")
 
 
 def read_values(reader: sitk.ImageFileReader) -> np.ndarray:

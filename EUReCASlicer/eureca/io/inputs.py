@@ -19,6 +19,8 @@ MAX_FILES = 50_000
 MAX_UNPACKED_BYTES = 16 * 2**30
 MAX_TEXT_BYTES = 32 * 2**20
 
+_PART_OF_EXPORT = re.compile(r"(Scan|ProjectionInfo|_Frames)\.xml|.*\.his", re.IGNORECASE)
+"""Named files whose export goes on in subfolders."""
 _HEAD = 520
 _SIGNATURES = {
     "zip": rb"PK\x03\x04",
@@ -52,7 +54,7 @@ class Inputs:
             _unpack(path, self.root, only)
         else:
             self.root = path.parent if self.named else path
-        self.files = list_files(self.root, deep=not self.named)
+        self.files = list_files(self.root, deep=not self.named or bool(_PART_OF_EXPORT.fullmatch(path.name)))
         self._by_kind: dict[str | None, list[Path]] = defaultdict(list)
         for file in self.files:
             self._by_kind[kind_of(file)].append(file)

@@ -55,7 +55,7 @@ def require_whole(path: Path) -> None:
             nx, ny, nz, bits, offset = struct.unpack_from(order + "3h24xh34xf", header, 42)
             file.seek(int(offset) + nx * ny * nz * bits // 8 - 1)
             whole = bool(file.read(1))
-    except (EOFError, OSError, zlib.error):
+    except (EOFError, OSError, ValueError, OverflowError, struct.error, zlib.error):
         whole = False
     if not whole:
         raise Refusal(f"{path.name} is cut short or damaged. Copy or export it again.")

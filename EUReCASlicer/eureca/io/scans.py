@@ -12,25 +12,25 @@ from eureca.frames import Frames
 from eureca.geometry import POSITIONS, PatientFrame
 from eureca.geometry.machines import check_degrees, check_units
 from eureca.io.corrections.options import Corrections
-from eureca.io.formats import itools, obi, paper_arrays, rt_image, rtk_set, stack, truebeam, xvi
+from eureca.io.formats import itools, obi, paper_arrays, rt_image, rtk_set, stack, truebeam, xml, xvi
 from eureca.io.formats.export import AxesNeeded, Export, Hints
-from eureca.io.formats.rtk_geometry import AXES
+from eureca.io.formats.rtk_geometry import AXES, ROOT
 from eureca.io.images import VOLUME_NAME
 from eureca.io.inputs import Inputs, kind_of
 from eureca.io.volumes import load_volume
 from eureca.scan import Scan
 from eureca.units import MU_WATER
-from eureca.volume import Volume, frame_in
+from eureca.volume import Volume, frame_in, placement_warnings
 
 # In order of preference where a folder holds several, with the kinds of file that each one reads.
 _READERS = [
-    (rtk_set.read, ()),
     (itools.read, ("hdf5",)),
     (truebeam.read, ("xim",)),
     (obi.read, ("hnd",)),
     (xvi.read, ("his",)),
     (paper_arrays.read, ("npy", "mat")),
     (rt_image.read, ("dicom",)),
+    (rtk_set.read, ()),
     (stack.read, ("picture", "mat")),
 ]
 
@@ -97,7 +97,8 @@ def load(
         export.geometry = export.geometry.replace(shift_u=export.geometry.shift_u + panel_offset)
         export.notes.append(f"The panel was shifted sideways by a further {panel_offset:+.2f} mm.")
     inside = _vendor_series(inputs, export)
-    patient = _patient(export, position, volume or inside)
+    placed_on = volume or inside
+    patient = _patient(export, position, placed_on)
     decode, history = _corrected(export, options)
     for warning in export.warnings:
         _log.warning(warning)
@@ -115,7 +116,7 @@ def load(
         mu_water if mu_water is not None else export.mu_water or MU_WATER,
         history,
         sources=(*(file.absolute() for file in used), *(volume.sources if volume else ())),
-        reference=inside.sources[0] if inside else None,
+        reference=placed_on.sources[0] if placed_on and placed_on.sources else None,
     )
 
 
@@ -124,7 +125,14 @@ def _recognise(inputs: Inputs, hints: Hints) -> Export:
     readers = [stack.read] if hints.geometry else [read for read, kinds in _READERS if named_kind in kinds]
     if not readers:
         is_volume = inputs.named in inputs.called(VOLUME_NAME)
-        readers = [rtk_set.read] if is_volume else [read for read, _ in _READERS]
+        readers = [] if is_volume else [read for read, _ in _READERS]
+        # An RTK set at the top is the scan. One further down was probably made from the scan.
+        if is_volume or any(
+            file.parent == inputs.root and xml.has_root(file, ROOT) for file in inputs.of_kind("xml")
+        ):
+            readers.insert(0, rtk_set.read)
+        elif inputs.called(r"geometry\.toml"):
+            readers.remove(rtk_set.read)
     for read in readers:
         if export := read(inputs, hints):
             return export
@@ -165,7 +173,10 @@ def _patient(export: Export, position: str | None, reference: Volume | None) -> 
     if position is None:
         raise OrientationNeeded(("position",))
     patient = replace(export.patient, position=position) if export.patient else PatientFrame(position)
-    return frame_in(reference, patient) if reference else patient
+    if reference is None:
+        return patient
+    export.warnings += placement_warnings(reference, patient)
+    return frame_in(reference, patient)
 
 
 def _corrected(export: Export, options: Corrections) -> tuple[Callable[[int], np.ndarray], dict]:
@@ -174,7 +185,8 @@ def _corrected(export: Export, options: Corrections) -> tuple[Callable[[int], np
     if export.counts is None:
         if options != Corrections():
             raise Refusal(
-                f"These {export.format} projections are line integrals already. Leave the corrections out."
+                f"These {export.format} projections are line integrals already. "
+                "Corrections and calibrations are for raw counts."
             )
         return export.frame, history
     from eureca.io.corrections.chain import Chain

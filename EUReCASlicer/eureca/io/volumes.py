@@ -32,10 +32,11 @@ def load_volume(source: str | Path | Volume) -> Volume:
         from eureca.io.dicom import read_series
 
         return read_series(Inputs(path, only="dicom"))
+    if _is_nifti(path):
+        nifti.require_whole(path)
     reader = open_image(path, MAX_VOXELS)
     grid = Grid(reader.GetSize(), reader.GetSpacing(), reader.GetOrigin(), reader.GetDirection())
     if _is_nifti(path):
-        nifti.require_whole(path)
         text = nifti.read_comment(path).decode("ascii", "replace")
     else:
         text = "".join(

@@ -65,9 +65,26 @@ def geometry_warnings(geometry: ConeBeam) -> list[str]:
             f"The views cover {span:.0f}°, less than half a turn plus the fan. Edges along the missing "
             "directions are blurred, and HU are unreliable."
         )
+    elif _has_gap(geometry.angles, 180, 20, np.log(len(geometry)) + 2) and not geometry.is_half_fan:
+        warnings.append(
+            "The views leave a wide range of directions out. "
+            "Edges along them are blurred, and HU are unreliable."
+        )
     if geometry.is_half_fan and span < HALF_FAN_MIN_SPAN:
         warnings.append(
             f"A half fan needs a full turn, but these views cover {span:.0f}°. Only the central "
             f"{2 * FieldOfView.of(geometry).radius:.0f} mm are measured from every side."
         )
+    elif geometry.is_half_fan and _has_gap(geometry.angles, 360, 5, 3):
+        warnings.append(
+            "A half fan needs a full turn, but these views have a gap. HU away from the axis are unreliable."
+        )
     return warnings
+
+
+def _has_gap(angles: np.ndarray, period: float, least: float, times_mean: float) -> bool:
+    """Whether one gap is wider than `least` degrees, and than `times_mean` even gaps."""
+    ordered = np.sort(angles % period)
+    return bool(
+        np.diff(ordered, append=ordered[0] + period).max() > max(least, times_mean * period / len(angles))
+    )

@@ -26,6 +26,7 @@ def read(tmp_path, text, count=3):
         "-10.5 0 20.25",
         "frame,angle\n1,-10.5\n2,0\n3,20.25",
         "1;-10,5\n2;0\n3;20,25\n;\n",
+        "frame,angle,mA\n,deg,mA\n1,-10.5,80\n2,0,80\n3,20.25,80",
         "1 -10.5\n2 0\n3 20.25",
         "file\tAngle (deg)\tmA\na.tif\t-10,5\t80\nb.tif\t0\t80\nc.tif\t20,25\t80\n",
         '"frame","angle"\n"1","-10,5"\n"2","0"\n"3","20,25"\n',

@@ -106,6 +106,6 @@ def test_masked_rays_are_not_taken_for_air(method):
     mask[:, :9] = mask[:, :, :115] = mask[:, :, -115:] = False  # blades that cut the cylinder
     mask[:, :, 200] = mask[7] = mask[20, 15:25, 150:170] = False  # a dead column, frame and patch
     masked = eureca.Scan(np.where(mask, scan.projections, np.nan), scan.geometry, scan.patient, mask)
-    result = eureca.reconstruct(masked, method, voxel=4)
+    result = eureca.reconstruct(masked, method, voxel=2)
     assert np.abs(water_regions(result, 80)).max() < 20
     assert result.field_of_view.top == pytest.approx(11 * 3 / 1.54)

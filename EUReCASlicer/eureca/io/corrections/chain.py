@@ -29,7 +29,10 @@ class Chain:
     def __init__(self, export: Export, counts: Counts, options: Corrections) -> None:
         self._export, self._counts, self._options = export, counts, options
         self.applied = (
-            ["air"] + ["tube output"] * (counts.output is not None) + ["inversion"] * options.invert
+            ["dark frame"] * bool(np.ndim(counts.dark))
+            + ["air"]
+            + ["tube output"] * (counts.output is not None)
+            + ["inversion"] * options.invert
         )
         shape = export.geometry.shape[1:]
         self._lit = (
@@ -38,8 +41,6 @@ class Chain:
             else np.asarray(export.mask.reshape(-1, *shape).all(axis=0))
         )
         self._air = self._air_source()
-        if np.shape(self._air(0)) not in ((), shape):
-            raise Refusal("The air frame differs in size from the scan's frames. Give this mode's air frame.")
         air = np.full(shape, self._air(0), np.float32)
         bright = air > 0.02 * np.percentile(air[::3, ::3], 99)
         rows, columns = (_outline(bright.mean(axis=axis) > 0.05) for axis in (1, 0))
@@ -59,7 +60,7 @@ class Chain:
         kv, linac = options.kv or counts.kv, counts.linac or _OTHER_IMAGER
         self.mode = ", ".join(filter(None, [export.format, f"{kv:.0f} kV" if kv else "", counts.mode]))
         beam = Beam(kv, linac.aluminium_mm) if kv and 40 <= kv <= 150 else None
-        self.mu_water = beam.mu_water if beam else export.mu_water or MU_WATER
+        self.mu_water = export.mu_water or (beam.mu_water if beam else MU_WATER)
         strength = options.scatter if options.scatter is not None else float(counts.linac is not None)
         hardening = (
             options.beam_hardening if options.beam_hardening is not None else bool(counts.linac and beam)
@@ -109,6 +110,8 @@ class Chain:
                 f"Frame {view + 1} differs in size from the first. "
                 "Move files of other scans out of the folder."
             )
+        if np.ndim(self._counts.dark):
+            counts -= self._counts.dark
         if self._options.invert:
             np.subtract(np.float32(self._counts.full_scale), counts, out=counts)
         if output is not None:
@@ -138,22 +141,18 @@ class Chain:
 
     def _air_source(self) -> Callable[[int], np.ndarray | float]:
         given, export = self._options.air, self._export
-        if isinstance(given, Path) and self._counts.air is None:
-            raise Refusal(
-                f"An air frame cannot be used with {export.format} projections. "
-                "Give the air level as a count."
-            )
         if not isinstance(given, str | Path | None):
             export.notes.append(f"Air: {given:g} counts, as given.")
-            return lambda view: given
+            return self._less_dark(lambda view: given)
         if self._counts.air is not None and given != BRIGHTEST:
-            return self._counts.air
-        # Without an air scan, the level can be trusted only if the scan shows an even, open beam at its edge.
+            return self._less_dark(self._counts.air)
+        # Without an air scan, the level can be trusted only if the open beam shows, and is even, right across
+        # the panel. Beside a long object it proves nothing: a bowtie's slope can hide in the object's shadow.
         blocks = self._samples(self._signal)
         is_open = blocks > 0.93 * np.percentile(blocks, 99)
         level = float(np.median(blocks[is_open])) if is_open.any() else 0.0
-        if level > 0 and is_open.mean() > 0.08 and self._outer_columns(is_open).mean() > 0.7:
-            export.notes.append(f"Air: {level:.0f} counts, from the even, open beam beside the object.")
+        if level > 0 and is_open.any(axis=(0, 1)).all() and np.mean(self._outer_columns(is_open)) > 0.7:
+            export.notes.append(f"Air: {level:.0f} counts, from the even, open beam around the object.")
         elif level > 0 and given == BRIGHTEST:
             export.warnings.append(
                 f"Air was taken as the brightest level, {level:.0f} counts. "
@@ -161,12 +160,17 @@ class Chain:
             )
         else:
             raise Refusal(
-                f"These {export.format} frames are raw counts with no air scan, and show no even, open beam "
-                "beside "
-                f"the object. Give an air frame, the count in air, or the air level {BRIGHTEST}. "
+                f"These {export.format} frames are raw counts with no air scan, and the open beam does not "
+                f"show across the panel. Give an air frame, the count in air, or the air level {BRIGHTEST}. "
                 "If the object is brighter than air, invert the values too."
             )
         return lambda view: level
+
+    def _less_dark(self, air: Callable[[int], np.ndarray | float]) -> Callable[[int], np.ndarray | float]:
+        dark = self._counts.dark
+        if np.shape(air(0)) not in ((), self._lit.shape):
+            raise Refusal("The air frame differs in size from the scan's frames. Give this mode's air frame.")
+        return (lambda view: air(view) - dark) if np.ndim(dark) else air
 
     def _check_polarity(self) -> None:
         blocks = self._samples(self)
@@ -180,9 +184,13 @@ class Chain:
             text = (
                 f"The frames look inverted: their edges attenuate more than their middle. {change} the values"
             )
-            if isinstance(self._options.air, Path | None):
+            # Two legs look so too, but only an inversion makes the middle brighter than air.
+            if np.percentile(inner, 10) < -0.1 and isinstance(self._options.air, Path | None):
                 raise Refusal(f"{text}.")
-            self._export.warnings.append(f"{text}, unless that is an uncorrected bowtie.")
+            if not np.ndim(self._air(0)):
+                self._export.warnings.append(
+                    f"{text}, unless the object or an uncorrected bowtie explains that."
+                )
 
 
 def _outline(lit: np.ndarray) -> np.ndarray:

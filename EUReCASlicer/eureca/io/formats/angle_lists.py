@@ -1,5 +1,6 @@
 """A list of angles, as people type it and spreadsheets save it."""
 
+import csv
 import re
 from pathlib import Path
 
@@ -23,24 +24,16 @@ def read_angles(path: Path, count: int) -> np.ndarray:
     if not lines:
         raise Refusal(f"{path.name} is empty. List one angle for each image.")
     separator = _separator(lines, count, path.name)
-    rows = [
-        [
-            cell.strip("\"'° \t")
-            for cell in re.split(
-                f'(?:{separator})(?=(?:[^"]*"[^"]*")*[^"]*$)'
-                if '"' in line and len(line) < 4096
-                else separator,
-                line,
-            )
-        ]
-        for line in lines
-    ]
+    rows = [_cells(line, separator) for line in lines]
     first = next(
         (n for n, row in enumerate(rows) if any(map(_NUMBER.fullmatch, row)) and len(rows) - n <= count),
         len(rows),
     )
     skipped = [row for row in rows[:first] if all(_NUMBER.fullmatch(cell) for cell in row if cell)]
-    header, rows = rows[first - 1] if first else [], skipped + rows[first:]
+    headers = [
+        row for row in rows[:first] if len(row) == len(rows[-1]) and any(map(_ANGLE_HEADER.search, row))
+    ]
+    header, rows = headers[0] if headers else [], skipped + rows[first:]
     cells = [cell for cell in rows[0] if cell] if len(rows) == 1 else _column(header, rows, path.name)
     if len(cells) != count:
         raise Refusal(
@@ -51,6 +44,15 @@ def read_angles(path: Path, count: int) -> np.ndarray:
         if not _NUMBER.fullmatch(cell):
             raise Refusal(f"Angle {number} in {path.name} is not a number. Correct it.")
     return np.array([float(cell.replace(",", ".")) for cell in cells])
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    cells = (
+        line.split()
+        if separator == " "
+        else next(csv.reader([line[: csv.field_size_limit()]], delimiter=separator))
+    )
+    return [cell.strip("\"'° \t") for cell in cells]
 
 
 def _separator(lines: list[str], count: int, name: str) -> str:
@@ -74,7 +76,7 @@ def _separator(lines: list[str], count: int, name: str) -> str:
             )
         return ";"
     return (
-        r"\s+"
+        " "
         if all(_NUMBER.fullmatch(word) and word[-1] != "," for word in data[-1].split()[1:])
         and " " in data[-1]
         else ","

@@ -1,7 +1,9 @@
 """What every reader is told, and what it gives back."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -10,9 +12,12 @@ import numpy as np
 from eureca.errors import Refusal
 from eureca.geometry import ConeBeam, PatientFrame
 from eureca.io.inputs import Damaged
+from eureca.units import MAX_LINE_INTEGRAL
 
 Header = TypeVar("Header")
 
+_PLAIN_NAME = re.compile(r"Proj_(\d{1,6})\.\w{3,4}", re.IGNORECASE)
+_PLAIN_AIR_NAME = re.compile(r"Filter(Bowtie)?(_C[WC]_\d{1,3})?\.xim", re.IGNORECASE)
 _PENUMBRA = 2.0
 """mm at the isocentre inside each blade that are masked too."""
 
@@ -44,11 +49,13 @@ class Counts:
     Attributes:
         air: the counts without a patient, for a frame: one number or an image.
         output: the tube's output for each frame, in any unit, where `air` does not already allow for it.
+        dark: the counts without a beam, which the frames and `air` both include.
         full_scale: from which inverted values are subtracted.
     """
 
     air: Callable[[int], np.ndarray | float] | None = None
     output: np.ndarray | None = None
+    dark: np.ndarray | float = 0.0
     full_scale: float = 65536.0
     kv: float | None = None
     linac: Linac | None = None
@@ -96,7 +103,32 @@ def readable(
     if len(failures) > max(2, len(files) // 10) or not headers:
         raise Refusal(f"{len(failures)} of {len(files)} frames cannot be read. {failures[0]}")
     warnings += [f"{failure} That frame was left out." for failure in failures]
+    for _, folder in groupby(files, lambda file: file.parent):
+        numbers = [int(match[1]) for file in folder if (match := _PLAIN_NAME.fullmatch(file.name))]
+        steps = np.diff(numbers)
+        if len(steps) and len(gaps := np.flatnonzero(steps > steps.min())):
+            after = ", ".join(str(numbers[gap]) for gap in gaps[:5]) + ", …" * (len(gaps) > 5)
+            warnings.append(
+                f"Frames are missing or empty after number {after}. Copy or export the scan again."
+            )
     return headers
+
+
+def frame_name(path: Path) -> str:
+    """For messages and records. A name that is not the scanner's own may identify the patient."""
+    if _PLAIN_NAME.fullmatch(path.name) or _PLAIN_AIR_NAME.fullmatch(path.name):
+        return path.name
+    digits = re.findall(r"\d+", path.stem)
+    return f"Frame {int(digits[-1][-5:])} ({path.suffix})" if digits else f"A {path.suffix} frame"
+
+
+def looks_like_counts(image: np.ndarray) -> bool:
+    """Whether floating-point values are counts, or transmissions with air near 1, and not line integrals."""
+    peak = np.nanmax(image)
+    return bool(
+        peak > MAX_LINE_INTEGRAL
+        or (0.7 < peak < 1.4 and np.nanmedian(image[:, [0, -1]], axis=0).max() > 0.85 * peak)
+    )
 
 
 def uncrowded(angles: np.ndarray, notes: list[str]) -> list[int]:

@@ -8,7 +8,16 @@ import numpy as np
 
 from eureca.geometry import ConeBeam
 from eureca.geometry.cone import MAX_PANEL_PIXELS
-from eureca.io.formats.export import Export, Hints, blade_mask, one_folder, one_size, readable, uncrowded
+from eureca.io.formats.export import (
+    Export,
+    Hints,
+    blade_mask,
+    frame_name,
+    one_folder,
+    one_size,
+    readable,
+    uncrowded,
+)
 from eureca.io.inputs import Inputs, reading
 
 
@@ -35,7 +44,7 @@ def read(inputs: Inputs, hints: Hints) -> Export | None:
     warnings: list[str] = []
     frames = list(readable(files, _header, warnings).values())
     frames = [frames[n] for n in uncrowded(np.array([frame.values["GantryRtn"] for frame in frames]), notes)]
-    rows, columns = one_size([frame.shape for frame in frames], [frame.path.name for frame in frames])
+    rows, columns = one_size([frame.shape for frame in frames], [frame_name(frame.path) for frame in frames])
     values = {name: np.array([frame.values[name] for frame in frames]) for name in frames[0].values}
     geometry = ConeBeam(
         values["GantryRtn"] - 90,  # here it is IEC, unlike in XIM
@@ -61,7 +70,7 @@ def read(inputs: Inputs, hints: Hints) -> Export | None:
 def read_dataset(path: Path, name: str) -> np.ndarray:
     import h5py
 
-    with reading(path.name), h5py.File(path, "r") as file:
+    with reading(frame_name(path)), h5py.File(path, "r") as file:
         return np.asarray(_dataset(file, name), dtype=np.float32)
 
 
@@ -90,7 +99,7 @@ def _is_projection(path: Path) -> bool:
 def _header(path: Path) -> _Frame:
     import h5py
 
-    with reading(path.name), h5py.File(path, "r") as file:
+    with reading(frame_name(path)), h5py.File(path, "r") as file:
         groups = {group: file[group].attrs for group in _ATTRIBUTES}
         raw = {name: groups[group][name] for group, names in _ATTRIBUTES.items() for name in names}
         raw |= {name: groups["AcqParams"].get(name, math.nan) for name in _BLADES}

@@ -16,11 +16,13 @@ from eureca.io.formats.export import (
     Hints,
     Linac,
     blade_mask,
+    frame_name,
     one_folder,
     one_size,
     readable,
     uncrowded,
 )
+from eureca.io.formats.stack_files import AIR
 from eureca.io.formats.varian_pixels import data_length, decompress
 from eureca.io.inputs import Inputs, reading
 
@@ -31,7 +33,7 @@ _LINAC = Linac(aluminium_mm=6.0, has_grid=True)
 class Hnd:
     def __init__(self, path: Path) -> None:
         self.path = path
-        with reading(path.name), path.open("rb") as file:
+        with reading(frame_name(path)), path.open("rb") as file:
             header = file.read(_HEADER)
             self.columns, self.rows = struct.unpack_from("<2I", header, 120)
             if not (2 <= self.columns <= MAX_PANEL_PIXELS and 2 <= self.rows <= MAX_PANEL_PIXELS):
@@ -53,7 +55,7 @@ class Hnd:
                 raise ValueError("no angle")
 
     def pixels(self) -> np.ndarray:
-        with reading(self.path.name), self.path.open("rb") as file:
+        with reading(frame_name(self.path)), self.path.open("rb") as file:
             file.seek(_HEADER)
             return decompress(
                 file.read(self._table_length), file.read(self._data_length), self.rows, self.columns
@@ -61,10 +63,13 @@ class Hnd:
 
 
 def read(inputs: Inputs, hints: Hints) -> Export | None:
+    airs = (
+        [hints.air]
+        if isinstance(hints.air, Path)
+        else [file for file in inputs.of_kind("hnd") if AIR.match(file.name)]
+    )
     files = [
-        file
-        for file in inputs.of_kind("hnd")
-        if not (isinstance(hints.air, Path) and file.samefile(hints.air))
+        file for file in inputs.of_kind("hnd") if not (AIR.match(file.name) or any(map(file.samefile, airs)))
     ]
     if not files:
         return None
@@ -81,7 +86,7 @@ def read(inputs: Inputs, hints: Hints) -> Export | None:
     frames = list(readable(files, Hnd, warnings).values())
     frames = [frames[n] for n in uncrowded(np.array([frame.source_angle for frame in frames]), notes)]
     rows, columns = one_size(
-        [(frame.rows, frame.columns) for frame in frames], [frame.path.name for frame in frames]
+        [(frame.rows, frame.columns) for frame in frames], [frame_name(frame.path) for frame in frames]
     )
     half_fan = info.text("FanType").lower() == "halffan"
     geometry = ConeBeam(
@@ -103,12 +108,12 @@ def read(inputs: Inputs, hints: Hints) -> Export | None:
         linac=_LINAC,
         mode=f"{'half' if half_fan else 'full'} fan",
     )
-    if isinstance(hints.air, Path):
-        air = Hnd(hints.air)
+    if len(airs) == 1 and isinstance(hints.air, Path | None):
+        air = Hnd(airs[0])
         image = air.pixels().astype(np.float32)
         scales = output / air.chamber if output is not None and air.chamber > 0 else np.ones(len(frames))
         counts.air, counts.output = lambda view: image * np.float32(scales[view]), None
-        notes.append("Air: the given frame.")
+        notes.append(f"Air: the {'given frame' if hints.air else 'air frame in the export'}.")
     # Which side each blade is on has not been seen for a half fan, so only the rows are masked there.
     blades = [math.nan, math.nan, *frames[0].blades[2:]] if half_fan else frames[0].blades
     return Export(

@@ -8,6 +8,7 @@ import numpy as np
 
 from eureca.errors import Refusal
 from eureca.geometry import MACHINES, ConeBeam
+from eureca.geometry.machines import check_degrees
 from eureca.io.formats.export import AxesNeeded, Export, Hints
 from eureca.io.formats.pictures import read_picture
 from eureca.io.inputs import Inputs, reading, small_file
@@ -132,6 +133,7 @@ def _source_angles(path: Path, count: int, axes: str | None) -> np.ndarray:
             f"angles.npy has {len(values)} angles but there are {count} views. "
             "Give the angles of these projections."
         )
+    check_degrees(values)
     if axes is None:
         raise AxesNeeded
     if axes == "elekta":

@@ -1,6 +1,7 @@
 """One frame from a TIFF, PNG or MATLAB file."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -13,9 +14,7 @@ from eureca.io.inputs import head, kind_of, reading
 def page_count(path: Path) -> int:
     if kind_of(path) == "mat":
         return 1
-    from PIL import Image
-
-    with reading(path.name), Image.open(path, formats=("PNG", "TIFF")) as image:
+    with reading(path.name), _open(path) as image:
         return int(getattr(image, "n_frames", 1))
 
 
@@ -24,10 +23,17 @@ def read_picture(path: Path, page: int = 0) -> np.ndarray:
         return _matlab(path) if kind_of(path) == "mat" else _raster(path, page)
 
 
-def _raster(path: Path, page: int) -> np.ndarray:
+def _open(path: Path) -> Any:
     from PIL import Image
 
-    with Image.open(path, formats=("PNG", "TIFF")) as image:
+    try:
+        return Image.open(path, formats=("PNG", "TIFF"))
+    except Image.DecompressionBombError:
+        raise _too_large(path) from None
+
+
+def _raster(path: Path, page: int) -> np.ndarray:
+    with _open(path) as image:
         image.seek(page)
         _require_panel_size(path, image.size)
         if image.mode == "P" or len(image.getbands()) > 1:
@@ -53,6 +59,8 @@ def _matlab(path: Path) -> np.ndarray:
 
 def _require_panel_size(path: Path, size: tuple[int, ...]) -> None:
     if len(size) != 2 or max(size) > MAX_PANEL_PIXELS:
-        raise Refusal(
-            f"{path.name} is not one image of at most {MAX_PANEL_PIXELS} pixels a side. Bin it first."
-        )
+        raise _too_large(path)
+
+
+def _too_large(path: Path) -> Refusal:
+    return Refusal(f"{path.name} is not one image of at most {MAX_PANEL_PIXELS} pixels a side. Bin it first.")

@@ -11,7 +11,7 @@ import numpy as np
 from eureca.errors import Refusal
 from eureca.geometry import POSITIONS, ConeBeam
 from eureca.io.dicom import quiet_pydicom, read_header, read_pixels
-from eureca.io.formats.export import AxesNeeded, Counts, Export, Hints, one_size
+from eureca.io.formats.export import AxesNeeded, Counts, Export, Hints, one_folder, one_size
 from eureca.io.inputs import Inputs, reading
 
 # GantryAngle is the treatment head's for some writers and the kV source's for others.
@@ -74,6 +74,19 @@ def _export(views: list[_View], hints: Hints) -> Export:
             "This is a single RT Image, which shows no depth. "
             "Give a folder with at least two, from different angles."
         )
+    if (
+        len(
+            {
+                tuple(str(header.get(tag)) for tag in ("PatientID", "StudyInstanceUID", "PatientPosition"))
+                for header in headers
+            }
+        )
+        > 1
+    ):
+        raise Refusal(
+            "The RT Images are of several patients, studies or positions. Name the folder of one scan."
+        )
+    one_folder([view.path for view in views], "RT Images")
     if hints.axes is None:
         raise AxesNeeded
     half = np.array([(columns - 1) * du, -(rows - 1) * dv]) / 2
@@ -101,6 +114,8 @@ def _export(views: list[_View], hints: Hints) -> Export:
     counts = Counts(
         kv=float(exposure.get("KVP") or 0) or None, full_scale=2 ** int(first.BitsStored) * slope + intercept
     )
+    outputs = np.array([_output(view.header, view.page) for view in views])
+    counts.output = outputs if outputs.all() else None
     inverted, decode = first.get("PixelIntensityRelationshipSign") == -1, _decoder()
 
     def intensities(path: Path, page: int = 0) -> np.ndarray:
@@ -108,8 +123,9 @@ def _export(views: list[_View], hints: Hints) -> Export:
         return counts.full_scale - values if inverted else values
 
     if isinstance(hints.air, Path):
-        air = intensities(hints.air)
-        counts.air = lambda view: air
+        air, level = intensities(hints.air), _output(read_header(hints.air), 0)
+        scales = outputs / level if level and counts.output is not None else np.ones(len(views))
+        counts.air, counts.output = lambda view: air * np.float32(scales[view]), None
     position = str(first.get("PatientPosition", ""))
     return Export(
         "DICOM RT Image",
@@ -120,6 +136,12 @@ def _export(views: list[_View], hints: Hints) -> Export:
         counts,
         position=position if position in POSITIONS else None,
     )
+
+
+def _output(header: Any, page: int) -> float:
+    """mA·ms, or 0 if it is not recorded."""
+    exposure = header.ExposureSequence[page] if header.get("ExposureSequence") else {}
+    return float(exposure.get("XRayTubeCurrent") or 0) * float(exposure.get("ExposureTime") or 0)
 
 
 def _decoder() -> Callable[[Path], np.ndarray]:

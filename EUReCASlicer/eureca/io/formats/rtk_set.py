@@ -10,10 +10,9 @@ from eureca.errors import Refusal
 from eureca.geometry.cone import MAX_STACK_VALUES
 from eureca.io import native
 from eureca.io.formats import rtk_geometry, xml
-from eureca.io.formats.export import AxesNeeded, Counts, Export, Hints
+from eureca.io.formats.export import AxesNeeded, Counts, Export, Hints, looks_like_counts
 from eureca.io.images import VOLUME_NAME, open_image, read_values
 from eureca.io.inputs import Inputs, head
-from eureca.units import MAX_LINE_INTEGRAL
 
 
 def read(inputs: Inputs, hints: Hints) -> Export | None:
@@ -72,8 +71,13 @@ def read(inputs: Inputs, hints: Hints) -> Export | None:
             record.mu_water,
             record.mask(geometry.shape),
         )
-    elif np.nanmax(last) > MAX_LINE_INTEGRAL:
+    elif hints.air is not None or looks_like_counts(last):
         export.counts = Counts()
+        if isinstance(hints.air, Path):
+            air = read_values(open_image(hints.air, MAX_STACK_VALUES, flat_too=True))
+            image = air.reshape(-1, *air.shape[-2:]).mean(axis=0)[flips]
+            export.counts.air = lambda view: image
+            export.notes.append("Air: the given frame.")
     return export
 
 
@@ -100,7 +104,7 @@ def _frames(path: Path) -> Callable[[int], np.ndarray]:
 
     def frame(view: int) -> np.ndarray:
         reader = open_image(path, MAX_STACK_VALUES)
-        reader.SetExtractIndex((0, 0, view))
+        reader.SetExtractIndex((0, 0, int(view)))
         reader.SetExtractSize((*reader.GetSize()[:2], 1))
         return np.asarray(read_values(reader)[0])
 

@@ -1,6 +1,5 @@
 """Plain TIFF, PNG or .mat frames, described by a small geometry.toml."""
 
-import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,10 @@ import numpy as np
 from eureca.errors import Refusal
 from eureca.geometry import ConeBeam
 from eureca.io.formats.angle_lists import read_angles
-from eureca.io.formats.export import Counts, Export, Hints, one_folder
-from eureca.io.formats.pictures import page_count, read_picture
+from eureca.io.formats.export import Counts, Export, Hints, looks_like_counts, one_size
+from eureca.io.formats.pictures import read_picture
+from eureca.io.formats.stack_files import DARK, find_views, last_number
 from eureca.io.inputs import Inputs, small_file
-from eureca.units import MAX_LINE_INTEGRAL
 
 # Each key, and what it must be.
 _KEYS: dict[str, tuple[type, ...]] = {
@@ -25,7 +24,6 @@ _KEYS: dict[str, tuple[type, ...]] = {
     "air": (int, float, str),
     "position": (str,),
 }
-_NOT_A_VIEW = re.compile(r"air|flat|flood|dark", re.IGNORECASE)
 
 
 def read(inputs: Inputs, hints: Hints) -> Export | None:
@@ -43,25 +41,8 @@ def read(inputs: Inputs, hints: Hints) -> Export | None:
     air = hints.air if hints.air is not None else settings.get("air")
     if isinstance(air, str) and hints.air is None:
         air = _beside(described, air)
-    files = [
-        file
-        for file in files
-        if not _NOT_A_VIEW.match(file.name) and not (isinstance(air, Path) and file.samefile(air))
-    ]
-    if not files:
-        raise Refusal(
-            f"{described.name} describes images, but there are no TIFF, PNG or .mat files. Name their folder."
-        )
-    one_folder(files, "images")
-    # Frames share a name but for their number. That leaves out a stray screenshot.
-    patterns = [re.sub(r"[-+]?\d+([.,]\d+)?", "", file.name.lower()) for file in files]
-    usual = max(set(patterns), key=patterns.count)
-    files = [file for file, pattern in zip(files, patterns, strict=True) if pattern == usual]
-    pages = (
-        [(files[0], page) for page in range(page_count(files[0]))]
-        if len(files) == 1
-        else [(file, 0) for file in files]
-    )
+    given = [file for file in files if isinstance(air, Path) and file.samefile(air)]
+    pages = find_views([file for file in files if file not in given], inputs.named)
 
     def oriented(file: Path, page: int = 0) -> np.ndarray:
         image = read_picture(file, page)
@@ -91,14 +72,19 @@ def read(inputs: Inputs, hints: Hints) -> Export | None:
         position=settings.get("position"),
         mu_water=settings.get("mu_water"),
     )
-    if air is not None or first.dtype.kind != "f" or first.max() > MAX_LINE_INTEGRAL:
-        export.counts = Counts(kv=settings.get("kv"), full_scale=256.0 if first.itemsize == 1 else 65536.0)
-        if isinstance(air, Path) or (hints.air is None and not isinstance(air, str | None)):
-            level = oriented(air).astype(np.float32) if isinstance(air, Path) else float(settings["air"])
-            export.counts.air = lambda view: level
-            export.notes.append(
-                "Air: the given frame." if isinstance(air, Path) else f"Air: {air:g} counts, as given."
-            )
+    if air is None and first.dtype.kind == "f" and not looks_like_counts(first):
+        return export
+    export.counts = Counts(kv=settings.get("kv"), full_scale=256.0 if first.itemsize == 1 else 65536.0)
+    if isinstance(air, Path) or (hints.air is None and not isinstance(air, str | None)):
+        level = oriented(air).astype(np.float32) if isinstance(air, Path) else float(settings["air"])
+        export.counts.air = lambda view: level
+        export.notes.append(
+            "Air: the given frame." if isinstance(air, Path) else f"Air: {air:g} counts, as given."
+        )
+    darks = [oriented(file) for file in files if DARK.match(file.name) and file.parent == pages[0][0].parent]
+    if darks:
+        one_size([image.shape for image in (first, *darks)], ["A dark frame"] * (len(darks) + 1))
+        export.counts.dark = np.asarray(np.mean(darks, axis=0), np.float32)
     return export
 
 
@@ -136,12 +122,13 @@ def _angles(setting: Any, files: list[Path], path: Path) -> np.ndarray:
         return read_angles(_beside(path, setting), len(files))
     try:
         if isinstance(setting, str):
-            return np.array(
-                [float(re.findall(r"(?:(?<![a-zA-Z\d])-)?\d+(?:\.\d+)?", file.stem)[-1]) for file in files]
-            )
+            return np.array([last_number(file) for file in files])
         if isinstance(setting, dict):
+            _require_no_gap(files)
             return float(setting["start"]) + float(setting["step"]) * np.arange(len(files))
         angles = np.array(setting, np.float64).ravel()
+    except Refusal:
+        raise
     except (LookupError, ValueError, TypeError):
         raise Refusal(
             f"angles in {path.name} must be a list, {{start = 0, step = 1}}, a file's name, "
@@ -153,6 +140,18 @@ def _angles(setting: Any, files: list[Path], path: Path) -> np.ndarray:
             "List one for each, in order."
         )
     return angles
+
+
+def _require_no_gap(files: list[Path]) -> None:
+    """Where angles are counted off, a missing image would shift all later ones."""
+    if files[0] != files[-1]:
+        numbers = np.array([last_number(file) for file in files])
+        gaps = np.flatnonzero(np.diff(numbers) > 1.5 * np.diff(numbers).min())
+        if len(gaps):
+            raise Refusal(
+                f"The image after number {numbers[gaps[0]]:g} is missing or empty. "
+                "Restore it, or list the angles."
+            )
 
 
 def _beside(path: Path, name: str) -> Path:

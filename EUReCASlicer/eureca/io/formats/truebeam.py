@@ -9,7 +9,17 @@ import numpy as np
 from eureca.errors import Refusal
 from eureca.geometry import POSITIONS, ConeBeam, covered_arc
 from eureca.io.formats import xml
-from eureca.io.formats.export import Counts, Export, Hints, Linac, blade_mask, one_size, readable, uncrowded
+from eureca.io.formats.export import (
+    Counts,
+    Export,
+    Hints,
+    Linac,
+    blade_mask,
+    frame_name,
+    one_size,
+    readable,
+    uncrowded,
+)
 from eureca.io.formats.truebeam_air import air_frames, is_calibration
 from eureca.io.formats.xim import Xim
 from eureca.io.inputs import Inputs, list_files
@@ -18,13 +28,11 @@ _LINAC = Linac(aluminium_mm=11.0, has_grid=True)
 
 
 def read(inputs: Inputs, hints: Hints) -> Export | None:
-    if not inputs.of_kind("xim"):
-        return None
     files = [file for file in inputs.of_kind("xim") if not is_calibration(file, inputs.root)]
     if not files:
-        raise Refusal(
-            f"{inputs.of_kind('xim')[0].name} is a calibration frame, not a scan. Name the export's folder."
-        )
+        if inputs.named in inputs.of_kind("xim"):
+            raise Refusal(f"{inputs.path.name} is a calibration frame, not a scan. Name the export's folder.")
+        return None
     notes: list[str] = []
     warnings: list[str] = []
     frames = _exposed(list(readable(files, Xim, warnings).values()), notes)
@@ -40,10 +48,6 @@ def read(inputs: Inputs, hints: Hints) -> Export | None:
         )
     kv = frames[0].number("KVKiloVolts", settings.number("Voltage", default=0)) or None
     air = air_frames(frames, export_files, settings.text("Bowtie"), hints.air, notes)
-    openings = [
-        10 * min(frame.number(f"KVCollimator{blade}") for frame in frames)
-        for blade in ("X1", "X2", "Y1", "Y2")
-    ]
     position = settings.text("PatientPosition").upper()
     fan = "half" if geometry.is_half_fan else "full"
     return Export(
@@ -53,18 +57,27 @@ def read(inputs: Inputs, hints: Hints) -> Export | None:
         lambda view: frames[view].pixels(),
         [frame.path for frame in frames],
         Counts(air, kv=kv, linac=_LINAC, mode=f"{fan} fan"),
-        blade_mask(geometry, np.multiply(openings, [-1, 1, -1, 1]).tolist()),
+        blade_mask(geometry, [_blade(name, frames, settings) for name in ("X1", "X2", "Y1", "Y2")]),
         position if position in POSITIONS else None,
         notes=notes,
         warnings=warnings,
     )
 
 
+def _blade(name: str, frames: list[Xim], settings: xml.Values) -> float:
+    """Its signed edge in mm. The frames give openings in cm, and the narrowest counts."""
+    opening = 10 * np.min([frame.number(f"KVCollimator{name}") for frame in frames])
+    if math.isnan(opening):
+        return settings.number(f"Blade{name}", default=math.nan)
+    return float(-opening if name.endswith("1") else opening)
+
+
 def _exposed(frames: list[Xim], notes: list[str]) -> list[Xim]:
     for frame in frames:
         if frame.text("ImageSourceId").upper().startswith("MV"):
             raise Refusal(
-                f"{frame.path.name} is an MV portal image. Export the kV cone-beam scan, with no MV images."
+                f"{frame_name(frame.path)} is an MV portal image. "
+                "Export the kV cone-beam scan, with no MV images."
             )
     usual_output = np.median([frame.number("KVNormChamber", 0) for frame in frames])
     kept = []
@@ -74,12 +87,13 @@ def _exposed(frames: list[Xim], notes: list[str]) -> list[Xim]:
             or frame.number("KVNormChamber", usual_output) < 0.2 * usual_output
         )
         if frame.is_empty or dark or math.isnan(frame.source_angle):
-            notes.append(f"{frame.path.name} is empty, unexposed or has no angle, and was left out.")
+            notes.append(f"{frame_name(frame.path)} is empty, unexposed or has no angle, and was left out.")
         else:
             kept.append(frame)
     if not kept:
         raise Refusal(
-            f"{frames[0].path.name} and the other frames are empty or unexposed. Export the scan again."
+            f"{frame_name(frames[0].path)} and the other frames are empty or unexposed. "
+            "Export the scan again."
         )
     # An interrupted scan goes on in a new folder. Repeated scans cover the same angles twice.
     parts = [
@@ -118,7 +132,7 @@ def _geometry(frames: list[Xim], settings: xml.Values) -> ConeBeam:
         )
 
     rows, columns = one_size(
-        [(frame.rows, frame.columns) for frame in frames], [frame.path.name for frame in frames]
+        [(frame.rows, frame.columns) for frame in frames], [frame_name(frame.path) for frame in frames]
     )
     sad = millimetres("KVSourceVrt", "SAD")
     sdd = sad - 10 * np.array([frame.number("KVDetectorVrt") for frame in frames])

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from eureca.errors import Refusal
+from eureca.io.formats.export import frame_name
 from eureca.io.formats.xim import Xim
 
 _CALIBRATION_NAME = re.compile(r"(filter|defect|air|dark|flood).*", re.IGNORECASE)
@@ -27,7 +28,8 @@ def air_frames(
     for air in airs:
         if (air.rows, air.columns) != (frames[0].rows, frames[0].columns):
             raise Refusal(
-                f"The air frame {air.path.name} differs in size from the scan. Give this mode's air frame."
+                f"The air frame {frame_name(air.path)} differs in size from the scan. "
+                "Give this mode's air frame."
             )
     by_chamber = all(image.number("KVNormChamber") > 0 for image in (*frames, *airs))
 
@@ -39,7 +41,8 @@ def air_frames(
         )
         if not value > 0:
             raise Refusal(
-                f"{image.path.name} records neither its norm chamber nor its mA and ms. Give the air level."
+                f"{frame_name(image.path)} records neither its norm chamber nor its mA and ms. "
+                "Give the air level."
             )
         return value
 
@@ -48,7 +51,7 @@ def air_frames(
     angles = [air.source_angle for air in airs]
     # Only the fixed parts of Varian's layout are named, as other folders may be named after the patient.
     folder = airs[0].path.parent.name if airs[0].path.parent.name.lower() in ("current", "factory") else ""
-    names = ", ".join(air.path.name for air in airs) if not given else "the given frame"
+    names = ", ".join(frame_name(air.path) for air in airs) if not given else "the given frame"
     notes.append(
         f"Air: {folder + '/' if folder else ''}{names}, scaled by "
         f"{'the norm chamber' if by_chamber else 'mA·ms'}."

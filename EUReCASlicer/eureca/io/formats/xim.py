@@ -8,6 +8,7 @@ from typing import IO
 import numpy as np
 
 from eureca.geometry.cone import MAX_PANEL_PIXELS
+from eureca.io.formats.export import frame_name
 from eureca.io.formats.varian_pixels import decompress
 from eureca.io.inputs import MAX_TEXT_BYTES, reading
 
@@ -20,7 +21,7 @@ class Xim:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        with reading(path.name), path.open("rb") as file:
+        with reading(frame_name(path)), path.open("rb") as file:
             self.columns, self.rows, _, depth, compressed = struct.unpack("<12x5i", file.read(32))
             if not (0 <= self.columns <= MAX_PANEL_PIXELS and 0 <= self.rows <= MAX_PANEL_PIXELS):
                 raise ValueError("impossible size")
@@ -52,7 +53,7 @@ class Xim:
         return 180 - self.number("KVSourceRtn")
 
     def pixels(self) -> np.ndarray:
-        with reading(self.path.name), self.path.open("rb") as file:
+        with reading(frame_name(self.path)), self.path.open("rb") as file:
             blocks = []
             for start, length in self._blocks:
                 file.seek(start)

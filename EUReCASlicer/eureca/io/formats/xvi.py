@@ -10,7 +10,7 @@ from eureca.errors import Refusal
 from eureca.geometry import ConeBeam
 from eureca.io.formats import xml
 from eureca.io.formats.export import Counts, Export, Hints, Linac, one_folder, one_size, readable, uncrowded
-from eureca.io.inputs import Damaged, Inputs, head, reading, small_file
+from eureca.io.inputs import Inputs, head, reading, small_file
 
 _PANEL_MM, _SAD, _SDD = 409.6, 1000.0, 1536.0
 _UNUSABLE_BORDER = 4 / 512
@@ -48,22 +48,23 @@ def read(inputs: Inputs, hints: Hints) -> Export | None:
     root, notes = xml.parse(lists[0]), ["The distances, 1000 and 1536 mm, are XVI's nominal ones."]
     warnings: list[str] = []
     by_number: dict[float | None, Path] = {_number(file): file for file in files}
-    entries = {}
+    entries, missing = {}, []
     for entry in (xml.Values(element, "_Frames.xml") for element in root.iter("Frame")):
         number = entry.number("Seq")
         if entry.text("Exposed").lower() == "false" or entry.text("Inactive").lower() == "true":
             notes.append(f"Frame {number:g} is unexposed or inactive, and was left out.")
+        elif number in by_number:
+            entries[by_number[number]] = entry
         else:
-            entries[by_number.get(number, Path(f"{number:g}"))] = entry
+            missing.append(f"{number:g}")
     if not entries:
-        raise Refusal("_Frames.xml lists no exposed frames. Export the scan again.")
-
-    def listed(file: Path) -> His:
-        if file not in by_number.values():
-            raise Damaged(f"Frame {file} (.his) is missing. Copy or export it again.")
-        return His(file)
-
-    frames = list(readable(list(entries), listed, warnings).values())
+        raise Refusal("_Frames.xml lists no exposed frames that are here. Export the scan again.")
+    if missing:
+        some = ", ".join(missing[:5]) + ", …" * (len(missing) > 5)
+        warnings.append(
+            f"{len(missing)} frame(s) are missing or empty: {some}. Copy or export the scan again."
+        )
+    frames = list(readable(list(entries), His, warnings).values())
 
     def column(*names: str) -> np.ndarray:
         """Anonymisers have been seen to damage the tags, so those spellings count too."""
