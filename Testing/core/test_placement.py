@@ -59,3 +59,11 @@ def test_a_result_can_be_asked_for_on_any_grid(direction):
     result = eureca.reconstruct(scan_of(BEADS, small_beam(ARC)), "fdk", grid=grid)
     assert result.grid == grid
     assert bead_errors(result).max() < 0.5
+
+
+@pytest.mark.parametrize("method", ["fdk", "iterative"])
+def test_a_panel_on_its_side_gives_the_same_volume(method):
+    beams = small_beam(ARC), small_beam(ARC, columns=80, rows=112, pixel=(2.4, 2.6), turn=90)
+    upright, turned = (eureca.reconstruct(scan_of(BODY, beam), method, voxel=3) for beam in beams)
+    assert turned.field_of_view == upright.field_of_view
+    assert np.abs(turned.hu - upright.hu).mean() < 1

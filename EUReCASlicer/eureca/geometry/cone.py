@@ -117,13 +117,22 @@ class ConeBeam:
 
     @property
     def is_half_fan(self) -> bool:
-        half_width, shift = self.columns * self.pixel[0] / 2, abs(float(self.shift_u.mean()))
+        upright = self.stood_upright()
+        half_width, shift = upright.columns * upright.pixel[0] / 2, abs(float(self.shift_u.mean()))
         return half_width - shift < HALF_FAN_RATIO * (half_width + shift)
 
     @property
     def pixel_at_isocentre(self) -> tuple[float, float]:
         scale = float(np.mean(self.sad / self.sdd))
         return self.pixel[0] * scale, self.pixel[1] * scale
+
+    def stood_upright(self) -> ConeBeam:
+        """The upright panel with nearly the same rays. One on its side swaps rows for columns."""
+        if self.is_upright:
+            return self
+        if abs(np.sin(np.radians(self.turn[0]))) < np.sqrt(0.5):
+            return self.replace(turn=0)
+        return self.replace(turn=0, columns=self.rows, rows=self.columns, pixel=self.pixel[::-1])
 
     def u(self) -> np.ndarray:
         """[view, column]: mm from the central ray to the pixel centres of an upright panel."""

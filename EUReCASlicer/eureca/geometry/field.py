@@ -29,6 +29,7 @@ class FieldOfView:
 
     @classmethod
     def of(cls, geometry: ConeBeam) -> FieldOfView:
+        geometry = geometry.stood_upright()
         half_width, half_height = (
             geometry.columns * geometry.pixel[0] / 2,
             geometry.rows * geometry.pixel[1] / 2,

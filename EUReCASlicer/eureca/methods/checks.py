@@ -14,7 +14,7 @@ from eureca.units import MAX_LINE_INTEGRAL
 
 def check_scan(scan: Scan) -> None:
     trimmed = scan.trimmed()
-    geometry = trimmed.geometry
+    geometry = trimmed.geometry.stood_upright()
     if len(geometry) < 2 or covered_arc(geometry.angles).span < 1e-3:
         raise Refusal(
             "The scan has one view, which shows no depth. Give at least two, from different angles."

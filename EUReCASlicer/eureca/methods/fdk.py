@@ -25,13 +25,14 @@ _CHUNK = 32
 def run(scan: Scan, grid: Grid, settings: Settings, progress: Progress) -> Outcome:
     backend = choose_backend(settings.device)
     scan = scan.trimmed()
-    field, redundancy = FieldOfView.of(scan.geometry), Redundancy(scan.geometry)
+    native = scan.geometry.stood_upright()
+    field, redundancy = FieldOfView.of(native), Redundancy(native)
     pitch = (_BINNING * min(grid.spacing[:2]), _BINNING * grid.spacing[2])
     volume = backend.zeros(grid.size)
     for first in range(0, len(scan), _CHUNK):
         progress(first / len(scan), "Back-projecting")
         part = upright(binned(scan[first : first + _CHUNK], pitch))
-        panels, geometry = _filtered(part, first, redundancy, scan.geometry.pixel[0], backend)
+        panels, geometry = _filtered(part, first, redundancy, native.pixel[0], backend)
         Projector(geometry, grid, backend).backproject(panels, field.radius, add_to=volume)
     # The corners of the field get the nearest measured rows; past its length on the axis there is nothing.
     z = grid.coordinates()[2].ravel()

@@ -50,13 +50,7 @@ def binned(scan: Scan, pitch: tuple[float, float], progress: Progress = silent) 
 
 def upright(scan: Scan) -> Scan:
     """With the panel's columns parallel to the rotation axis."""
-    geometry = scan.geometry
-    if geometry.is_upright:
-        return scan
-    target = geometry.replace(turn=0)
-    if abs(np.sin(np.radians(geometry.turn[0]))) > np.sqrt(0.5):
-        target = target.replace(columns=geometry.rows, rows=geometry.columns, pixel=geometry.pixel[::-1])
-    return resampled(scan, target)
+    return scan if scan.geometry.is_upright else resampled(scan, scan.geometry.stood_upright())
 
 
 def resampled(scan: Scan, target: ConeBeam) -> Scan:

@@ -155,6 +155,15 @@ def test_a_dark_frame_is_subtracted(stack):
     np.testing.assert_allclose(eureca.load(folder).projections, integrals, atol=0.002)
 
 
+def test_the_air_frame_of_an_inverted_stack_is_inverted_too(stack):
+    folder, integrals = stack
+    for file in folder.glob("*.tif"):
+        Image.fromarray(-np.asarray(Image.open(file))).save(file)
+    np.testing.assert_allclose(
+        eureca.load(folder, corrections=eureca.Corrections(invert=True)).projections, integrals, atol=0.002
+    )
+
+
 def test_counted_angles_do_not_slip_past_a_missing_image(stack):
     edit_settings(stack[0], '"angles.csv"', "{start = 0, step = 9}")
     (stack[0] / "view3.tif").unlink()

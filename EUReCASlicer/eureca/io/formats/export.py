@@ -55,7 +55,7 @@ class Counts:
 
     air: Callable[[int], np.ndarray | float] | None = None
     output: np.ndarray | None = None
-    dark: np.ndarray | float = 0.0
+    dark: np.ndarray | None = None
     full_scale: float = 65536.0
     kv: float | None = None
     linac: Linac | None = None
