@@ -43,6 +43,7 @@ def test_an_earlier_result_follows_the_reference_that_is_chosen_later(logic, fil
     logic.setReference(files / "torso.nrrd").wait()  # the wrong one first
     logic.setReference(files / "vendor.nrrd").wait()
     assert "isocentre" in logic.workspace.notice.text
+    assert logic.state.scan.summary["isocentre"] == pytest.approx((200, -150, 60))
     assert huAt(result, TUMOUR_IN_VENDOR_RAS) > -150
     assert logic.compare(result).wait()["shift_mm"] < 0.5
 

@@ -40,7 +40,7 @@ def test_a_mirrored_result_is_neither_scored_nor_written_as_dicom(raw, tmp_path)
     assert not (tmp_path / "series").exists()
 
 
-def test_dicom_joins_the_references_frame_only_while_that_has_not_been_moved(raw, files, tmp_path):
+def test_dicom_joins_the_references_frame_only_while_neither_has_been_moved(raw, files, tmp_path):
     result = raw.reconstruct().wait()
     raw.saveDicom(result, tmp_path / "series").wait()
     ours, theirs = (
@@ -49,9 +49,10 @@ def test_dicom_joins_the_references_frame_only_while_that_has_not_been_moved(raw
     assert ours.FrameOfReferenceUID == theirs.FrameOfReferenceUID
     motion = vtk.vtkTransform()
     motion.Translate(4, 0, 0)
-    raw.state.linked("Reference").ApplyTransformMatrix(motion.GetMatrix())
-    with pytest.raises(Refusal, match="no longer where"):
-        raw.saveDicom(result, tmp_path / "second").wait()
+    for node, message in ((result, "moved off"), (raw.state.linked("Reference"), "no longer where")):
+        node.ApplyTransformMatrix(motion.GetMatrix())
+        with pytest.raises(Refusal, match=message):
+            raw.saveDicom(result, tmp_path / "second").wait()
 
 
 def test_a_fit_of_hu_is_declared(raw):

@@ -148,7 +148,7 @@ class ReconstructionPage(Page):
             name: name if name in here else _("{name} (to download)").format(name=name) for name in PUBLISHED
         }
         if chosen not in options:
-            options[chosen] = Path(str(chosen)).name
+            options[chosen] = _("The folder {name}").format(name=Path(str(chosen)).name)
         self.model.setOptions(options)
         self.model.show(chosen)
         self.modelMenu.menu().actions()[1].enabled = self._modelInUse() in here

@@ -94,6 +94,7 @@ async def restore(space: Workspace) -> Message:
     """After a scene was loaded: open its scan again, and check that it is still the same."""
     state, known = space.state, (await space.scanArguments())["scan"]
     path = state.source.path
+    await space.call("forget")  # the worker may still hold the scan as it was
     if path is not None and not await space.call("exists", path=path):
         space.lost = ProjectionsMoved(
             f"The projections of this scene are no longer at {path}. Its results are here; "

@@ -1,6 +1,6 @@
 """The previews that follow the scan and the selection: the projection, the coverage and the forecast."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -74,6 +74,9 @@ async def _plan(space: Workspace) -> Message:
     rig.showSources(state, sent["sources"], plan["indices"])
     rig.showField(state, "PlannedField", sent["field"], sent["patient"])
     state.plan = plan
+    if any(sent["patient"][name] != state.scan.summary.get(name) for name in ("isocentre", "coordinates")):
+        found = await space.call("open_scan", **arguments)  # the reference has changed, and its place with it
+        state.scan = replace(state.scan, summary=found["summary"], lines=found["lines"])
     return state.plan
 
 

@@ -28,6 +28,13 @@ def save_dicom(job: Job, volume: Message, reference: Message | None, path: str) 
         other = replace(other, sources=())  # they are a scan's files, and no study to join
     elif other is not None:
         _require_unmoved(other)
+    if other is not None and not np.allclose(
+        result.placed_on(other).grid.affine, result.grid.affine, atol=0.01
+    ):
+        raise Refusal(
+            "The result has been moved off the reference's isocentre, where DICOM would put it back. "
+            "Undo its transform, or save it as a volume file."
+        )
     result.save_dicom(path, other)
 
 

@@ -13,6 +13,7 @@ from eureca.geometry.trajectories import FIXED_VIEWS, trajectory_arc
 from eureca.io.volumes import load_volume
 from eureca.methods.checks import geometry_warnings
 from eureca.scan import Scan
+from eureca.volume import placement_warnings
 from eureca.worker.recipes import BY_HAND, Selection
 from eureca.worker.scans import selected
 from eureca.worker.server import Message
@@ -24,8 +25,11 @@ _LONGEST_SHOWN_SIDE = 1024
 
 def open_scan(job: Job, scan: Message, reference: Message | None) -> Message:
     """`signature` tells this scan from another that later takes its place on disk."""
-    whole = job.scan(scan, job.optional_volume(reference))
+    whole = job.scan(scan, volume := job.optional_volume(reference))
     summary, image = scan_summary(whole), _image(whole[0])
+    doubts = [] if volume is None else placement_warnings(volume, whole.patient)
+    summary["warnings"] = list(dict.fromkeys(summary["warnings"] + doubts))
+    job.request.warnings += doubts
     bands = [band for half in np.array_split(image, 2) for band in np.array_split(half, 8, axis=1)]
     signature = [float(band.sum() / max(band.size, 1)) for band in bands]
     return {"summary": summary, "lines": describe_scan(summary), "signature": signature}

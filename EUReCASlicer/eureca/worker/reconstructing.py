@@ -44,7 +44,7 @@ def reconstruct(
     """`floating` says that only the reference ties the result to a place."""
     part, _ = selected(job.scan(scan), Selection(**selection))
     result = _run(job, part, Method(**method), job.optional_volume(reference), job.progress)
-    return job.send_volume(result) | {"floating": part.patient.coordinates == "isocentre"}
+    return job.send_volume(result) | {"floating": part.patient.coordinates != "ct"}
 
 
 def sweep(

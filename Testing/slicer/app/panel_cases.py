@@ -256,6 +256,17 @@ def case_the_sample_data_button_and_the_self_test_work(user, files, folder):
     EUReCASlicer.EUReCASlicerTest().runTest()
 
 
+def case_the_documented_script_runs_also_after_a_reload(user, files, folder):
+    text = (Path(__file__).parents[3] / "docs" / "slicer.md").read_text("utf-8")
+    user.logic.setMethod(voxel=6)
+    exec(text.split("```python")[1].split("```")[0], {})
+    user.settle()
+    assert [row["method"] for row in user.logic.scoreRows()] == ["fdk", "iterative"]
+    slicer.util.reloadScriptedModule("EUReCASlicer")
+    user.settle()
+    assert slicer.modules.EUReCASlicerWidget.panel.reconstruction.comparison.table.rowCount == 2
+
+
 def main(files, folder):
     """A case also fails on an exception in a slot, which Qt passes to the hook and not to the caller."""
     failures, report, user = [], {}, Driver()
