@@ -1,6 +1,5 @@
 """The corrections of one scan, set up once and applied to each frame as it is decoded."""
 
-
 import numpy as np
 
 from eureca.errors import Refusal
