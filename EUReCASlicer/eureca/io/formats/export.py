@@ -17,7 +17,7 @@ from eureca.units import MAX_LINE_INTEGRAL
 Header = TypeVar("Header")
 
 _PLAIN_NAME = re.compile(r"Proj_(\d{1,6})\.\w{3,4}", re.IGNORECASE)
-_PLAIN_AIR_NAME = re.compile(r"Filter(Bowtie)?(_C[WC]_\d{1,3})?\.xim", re.IGNORECASE)
+_PLAIN_AIR_NAME = re.compile(r"Filter(Bowtie)?(_C[WC]_[\d._-]{1,12})?\.xim", re.IGNORECASE)
 _PENUMBRA = 2.0
 """mm at the isocentre inside each blade that are masked too."""
 
