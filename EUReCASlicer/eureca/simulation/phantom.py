@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from eureca.geometry import Grid
-from eureca.units import AIR_HU
+from eureca.simulation.shapes import Canvas
 from eureca.volume import Volume
 
 Triple = tuple[float, float, float]
@@ -31,33 +30,16 @@ _ORGANS: dict[str, tuple[Triple, Triple, float]] = {
 
 def torso_phantom(voxel: float = 1.5) -> Volume:
     """A 336 × 232 × 300 mm torso about the origin, with a tumour in the right lung."""
-    grid = Grid.centred([round(length / voxel) for length in (360, 252, 300)], voxel)
-    hu = np.full(grid.shape, AIR_HU, np.float32)
+    canvas = Canvas.of_air((360, 252, 300), voxel)
     for centre, radii, value in _ORGANS.values():
-        _paint(hu, grid, centre, radii, value)
+        canvas.paint(centre, radii, value)
     for level in np.arange(-140.0, 150, 28):
-        _paint(hu, grid, (0, 66, level), (20, 17, 13), 650)
-        _paint(hu, grid, (0, 66, level), (16, 13, 10), 230)
-        _paint(hu, grid, (0, 93, level - 8), (4, 11, 7), 600)
+        canvas.paint((0, 66, level), (20, 17, 13), 650)
+        canvas.paint((0, 66, level), (16, 13, 10), 230)
+        canvas.paint((0, 93, level - 8), (4, 11, 7), 600)
         if level > -90:
             # A rib is a chain of beads that falls toward the front.
             for turn in np.radians([*range(-140, -14, 2), *range(16, 142, 2)]):
                 centre = (145 * np.sin(turn), 93 * np.cos(turn), level - 16 * abs(turn))
-                _paint(hu, grid, centre, (5, 5, 6.5), 560)
-    return Volume(hu, grid)
-
-
-def _paint(hu: np.ndarray, grid: Grid, centre: Triple, radii: Triple, value: float) -> None:
-    """Blend an ellipsoid in, with an edge about one voxel wide."""
-    middle, reach = np.subtract(centre, grid.origin) / grid.spacing, np.divide(radii, grid.spacing) + 2
-    start, stop = (np.clip(bound, 0, grid.size).astype(int) for bound in (middle - reach, middle + reach + 1))
-    if (stop <= start).any():
-        return
-    offsets = [
-        axis - np.float32(at)
-        for axis, at in zip(grid.window(start, stop - start).coordinates(), centre, strict=True)
-    ]
-    level = np.sqrt(sum((offset / radius) ** 2 for offset, radius in zip(offsets, radii, strict=True)))
-    share = np.clip(0.5 + (1 - level) * min(radii) / grid.spacing[0], 0, 1)
-    box = hu[start[2] : stop[2], start[1] : stop[1], start[0] : stop[0]]
-    box += share * (value - box)
+                canvas.paint(centre, (5, 5, 6.5), 560)
+    return canvas.volume()
