@@ -25,6 +25,7 @@ COMMANDS = {
     "convert": "write any scan, corrected, as an RTK set",
     "calibrate": "fit and save an HU calibration from a phantom scan",
     "batch": "reconstruct and score a cohort",
+    "train": "train or fine-tune a model on a folder of CTs",
     "models": "list, download, remove or check the published models",
     "doctor": "say what is installed, and which device is used and why",
 }

@@ -1,0 +1,1 @@
+"""Training and evaluating models on a folder of CTs. Training needs the `train` extra."""
