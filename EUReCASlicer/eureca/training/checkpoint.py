@@ -1,18 +1,17 @@
 """The state of a run in one safetensors file, which holds no code."""
 
 import json
-from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
-from torch import Tensor, nn
+from torch import nn
 
 from eureca.errors import Refusal
 from eureca.io.outputs import atomically
+from eureca.training.optimiser import Optimiser
 
 VERSION = 1
 _KEY = "eureca_checkpoint"
@@ -33,13 +32,12 @@ class Checkpoint:
 
     path: Path
     model: nn.Module
-    optimiser: torch.optim.Optimizer
+    optimiser: Optimiser
     settings: dict[str, Any]
 
     def save(self, standing: Standing) -> None:
         tensors = {f"model/{key}": x for key, x in self.model.state_dict().items()}
-        for index, state in self.optimiser.state_dict()["state"].items():
-            tensors |= {f"optimiser/{index}/{key}": x for key, x in state.items()}
+        tensors |= {f"optimiser/{key}": x for key, x in self.optimiser.state().items()}
         record = {"version": VERSION, "settings": self.settings, **vars(standing)}
         with atomically(self.path) as draft:
             save_file({key: x.contiguous() for key, x in tensors.items()}, draft, {_KEY: json.dumps(record)})
@@ -52,7 +50,12 @@ class Checkpoint:
             with safe_open(self.path, "pt") as file:
                 record = json.loads(file.metadata()[_KEY])
                 self._require_same(record)
-                self._load({key: file.get_tensor(key) for key in file.keys()})  # noqa: SIM118
+                parts: dict[str, dict[str, Any]] = {"model": {}, "optimiser": {}}
+                for key in file.keys():  # noqa: SIM118
+                    part, name = key.split("/", 1)
+                    parts[part][name] = file.get_tensor(key)
+                self.model.load_state_dict(parts["model"])
+                self.optimiser.load(parts["optimiser"])
             return Standing(record["step"], record["skipped"])
         except Refusal:
             raise
@@ -65,18 +68,3 @@ class Checkpoint:
         ours, theirs = json.loads(json.dumps(self.settings)), record["settings"]
         if changed := sorted(key for key in ours.keys() | theirs.keys() if ours.get(key) != theirs.get(key)):
             raise Refusal(f"{self.path.parent} holds a run that differs in {', '.join(changed)}. {_REMEDY}")
-
-    def _load(self, tensors: dict[str, Tensor]) -> None:
-        parameters = [p for group in self.optimiser.param_groups for p in group["params"]]
-        weights, state = {}, defaultdict[int, dict[str, Tensor]](dict)
-        for key, x in tensors.items():
-            owner, name = key.split("/", 1)
-            if owner == "model":
-                weights[name] = x
-            else:
-                index, name = name.split("/")
-                # The fused optimiser needs its moments in the parameter's memory layout.
-                like = parameters[int(index)] if x.ndim else x
-                state[int(index)][name] = torch.empty_like(like).copy_(x)
-        self.model.load_state_dict(weights)
-        self.optimiser.load_state_dict({**self.optimiser.state_dict(), "state": state})

@@ -24,6 +24,7 @@ from eureca.network.ops.precision import gains_from_bf16
 from eureca.progress import Progress, silent
 from eureca.training.checkpoint import Checkpoint, Standing
 from eureca.training.curves import Curves
+from eureca.training.optimiser import Optimiser
 from eureca.training.schedule import Schedule
 
 CHECKPOINT_FILE, CURVES_FOLDER = "checkpoint.safetensors", "tensorboard"
@@ -70,12 +71,12 @@ def fit(
         )
     model.to(team.device)
     broadcast(list(model.state_dict().values()))
-    optimiser = _optimiser(model, schedule, rate_factors or {})
+    optimiser = Optimiser(model, schedule, rate_factors or {})
     decisive = {key: value for key, value in asdict(schedule).items() if key not in _FREE_TO_CHANGE}
     checkpoint = Checkpoint(folder / CHECKPOINT_FILE, model, optimiser, {**decisive, **(settings or {})})
     standing = checkpoint.restore()
     if standing.step == schedule.steps:
-        model.eval()
+        model.eval().zero_grad()
         return standing
     with ExitStack() as stack:
         curves = None
@@ -84,7 +85,7 @@ def fit(
             curves = stack.enter_context(closing(Curves(folder / CURVES_FOLDER, standing.step)))
             if standing.step:
                 _log.info("Resuming after step %d of %d.", standing.step, schedule.steps)
-        stepper = _Stepper(model, loss, schedule, optimiser, team)
+        stepper = _Stepper(model.train(), loss, schedule, optimiser, team)
         while standing.step < schedule.steps:
             scalars = stepper.advance(standing)
             if curves is None:
@@ -94,51 +95,33 @@ def fit(
             if last or step % schedule.log_every == 0:
                 curves.write(step)
             if last or step % schedule.checkpoint_every == 0:
-                checkpoint.save(standing)
                 if review:
                     with torch.no_grad(), stepper.autocast():
                         curves.review(review(model.eval()), step)
                     model.train()
+                checkpoint.save(standing)
             progress(step / schedule.steps, f"Step {step}, loss {scalars.get('loss', math.nan):.4g}")
     model.eval().zero_grad()
     team.wait_for_everyone()
     return standing
 
 
-def _optimiser(model: nn.Module, schedule: Schedule, factors: Mapping[str, float]) -> torch.optim.Optimizer:
-    groups: dict[float, list[Tensor]] = {}
-    for name, parameter in model.named_parameters():
-        if parameter.requires_grad:
-            factor = next((factor for start, factor in factors.items() if name.startswith(start)), 1.0)
-            groups.setdefault(factor, []).append(parameter)
-    return torch.optim.AdamW(
-        [{"params": parameters, "factor": factor} for factor, parameters in groups.items()],
-        betas=schedule.betas,
-        weight_decay=schedule.weight_decay,
-        fused=True,
-    )
-
-
 class _Stepper:
-    """All gradients are views of one vector, so one operation sums them over processes, or clips them."""
+    """One process's part in each step."""
 
     def __init__(
         self,
         model: Model,
         loss: Callable[[Model, int], Mapping[str, Tensor | float]],
         schedule: Schedule,
-        optimiser: torch.optim.Optimizer,
+        optimiser: Optimiser,
         team: Accelerator,
     ) -> None:
         self._loss = lambda index: loss(model, index)
         self._schedule, self._optimiser, self._team = schedule, optimiser, team
         self._bf16 = {"auto": gains_from_bf16(team.device), "bf16": True, "fp32": False}[schedule.precision]
         self._skipped_in_a_row = 0
-        parameters = [p for p in model.train().parameters() if p.requires_grad]
-        self._gradient = torch.zeros(sum(p.numel() for p in parameters), device=team.device)
-        pieces = self._gradient.split([p.numel() for p in parameters])
-        for parameter, piece in zip(parameters, pieces, strict=True):
-            parameter.grad = piece.as_strided(parameter.shape, parameter.stride())
+        self._gradient = optimiser.gradient
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self._team.device.type, torch.bfloat16, enabled=self._bf16)
@@ -147,14 +130,12 @@ class _Stepper:
         """Do one step, and return its scalars."""
         started, batch = time.perf_counter(), self._schedule.batch
         scalars, finite = self._accumulate(range(standing.step * batch, (standing.step + 1) * batch))
-        norm = float(self._gradient.square().sum().sqrt()) / max(finite, 1)
+        norm = float(self._gradient.square().sum()) ** 0.5 / max(finite, 1)
         rate = self._schedule.rate(standing.step)
         used = finite if math.isfinite(norm) else 0
         if used:
             self._gradient.mul_(min(1.0, self._schedule.clip / (norm + 1e-6)) / used)
-            for group in self._optimiser.param_groups:
-                group["lr"] = rate * group["factor"]
-            self._optimiser.step()
+            self._optimiser.step(rate)
             scalars["gradient_norm"] = norm
         standing.step += 1
         standing.skipped += batch - used

@@ -9,7 +9,7 @@ from eureca.errors import require_range
 
 @dataclass(frozen=True)
 class Schedule:
-    """AdamW with a linear warm-up and a cosine decay.
+    """A linear warm-up and a cosine decay.
 
     Attributes:
         steps: updates of the weights.
@@ -17,6 +17,7 @@ class Schedule:
         warmup: the fraction of the steps over which the rate rises.
         final_rate: where the cosine ends.
         stairs: how many different rates there are, such as one per epoch. With 0, one per step.
+        optimiser: muon applies to matrices and kernels, at AdamW's scale, and leaves the rest to AdamW.
         clip: the largest gradient norm.
         precision: auto is bf16 where the device has it in hardware.
         checkpoint_every, log_every: in steps.
@@ -28,6 +29,7 @@ class Schedule:
     warmup: float = 0.0
     final_rate: float = 0.0
     stairs: int = 0
+    optimiser: Literal["adamw", "muon"] = "adamw"
     betas: tuple[float, float] = (0.9, 0.95)
     weight_decay: float = 0.01
     clip: float = 1.0
