@@ -38,7 +38,7 @@ def run(scan: Scan, grid: Grid, settings: Settings, progress: Progress) -> Outco
     z = grid.coordinates()[2].ravel()
     volume[:, :, : np.searchsorted(z, field.bottom)] = 0
     volume[:, :, np.searchsorted(z, field.top, side="right") :] = 0
-    hu = to_hu(backend.to_grid_order(volume), scan.mu_water)
+    hu = backend.to_grid_order(to_hu(volume, scan.mu_water))
     return Outcome(hu, {"device": backend.name, "weighting": redundancy.name, "filter": "Hann"})
 
 
@@ -60,21 +60,20 @@ def _filtered(
     response = ramp_response(length) * hann_window(length, cutoff=geometry.pixel[0] / native_pitch)
     lead, skip = max(-first, 0), max(first, 0)
     panels = backend.zeros((len(scan), result.columns, result.rows))
+    sdd, sad = geometry.sdd[:, None], geometry.sad[:, None]
+    across, along, scale = (
+        xp.asarray(values, dtype=np.float32) for values in (u / sdd, v / sdd, sdd / sad / geometry.pixel[0])
+    )
+    shares = redundancy.weights(slice(first_view, first_view + len(scan)), xp.arctan(across), xp) * scale
+    across, along = 1 + across[:, None] ** 2, along[..., None] ** 2
 
-    def work(view: int) -> None:
-        sdd, scale = geometry.sdd[view], geometry.sdd[view] / geometry.sad[view] / geometry.pixel[0]
-        shares = redundancy.weights(first_view + view, np.arctan(u[view] / sdd)) * scale
-        across, along = (
-            xp.asarray(values, dtype=np.float32)
-            for values in (1 + (u[view] / sdd) ** 2, (v[view, :, None] / sdd) ** 2)
-        )
-        rows = xp.zeros((geometry.rows, length), np.float32)
-        rows[:, lead : lead + len(shares)] = (
-            xp.asarray(wide.projections[view])
-            * xp.asarray(shares, dtype=np.float32)
-            / xp.sqrt(across + along)
-        )
-        panels[view] = filter_rows(rows, response, backend)[::-1, skip : skip + result.columns].T
+    def work(batch: int) -> None:
+        views = slice(batch * backend.views_at_once, (batch + 1) * backend.views_at_once)
+        images = xp.asarray(wide.projections[views]) * shares[views, None]
+        rows = xp.zeros((*images.shape[:2], length), np.float32)
+        xp.divide(images, xp.sqrt(across[views] + along[views]), out=rows[..., lead : lead + u.shape[1]])
+        filtered = filter_rows(rows, response, backend)
+        panels[views] = filtered[:, ::-1, skip : skip + result.columns].transpose(0, 2, 1)
 
-    backend.for_each(len(scan), work)
+    backend.for_each(math.ceil(len(scan) / backend.views_at_once), work)
     return panels, result

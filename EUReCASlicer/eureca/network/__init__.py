@@ -1,6 +1,6 @@
 """The paper's network: its model folders, its frame, and the function itself.
 
-Only `ops`, `stages`, `model`, `weights`, `view_cache` and `runner` import torch.
+Only `ops`, `stages`, `model`, `weights`, `view_cache`, `devices` and `runner` import torch.
 """
 
 import os

@@ -10,7 +10,7 @@ from eureca.geometry import Grid
 from eureca.network.angular import fdk_weights
 from eureca.network.config import Frame
 from eureca.progress import Progress, silent
-from eureca.projector import LINE_MULTIPLE, Backend, Projector, to_panels
+from eureca.projector import LINE_MULTIPLE, Array, Backend, Projector, to_panels
 from eureca.projector.ramp import filter_rows, hann_window
 
 VIEWS_AT_ONCE = 8
@@ -19,18 +19,19 @@ PERCENTILE_SAMPLES = 500_000
 
 
 def in_frame_fdk(
-    views: np.ndarray, angles: np.ndarray, frame: Frame, backend: Backend, progress: Progress = silent
-) -> np.ndarray:
-    """[x, y, z] in 0…1, from views [view, row, column] at angles θ in arc order."""
-    volume = np.maximum(raw_fdk(views, angles, frame, backend, progress), 0)
+    views: Array, angles: np.ndarray, frame: Frame, backend: Backend, progress: Progress = silent
+) -> Array:
+    """[x, y, z] in 0…1 on the backend's device, from views [view, row, column] at angles θ in arc order."""
+    xp, volume = backend.xp, raw_fdk(views, angles, frame, backend, progress)
+    xp.maximum(volume, 0, out=volume)
     sample = volume.ravel()[:: max(1, volume.size // PERCENTILE_SAMPLES)]
-    volume /= np.float32(np.percentile(sample, PERCENTILE) + 1e-8)
-    return np.minimum(volume, 1, out=volume)
+    volume /= np.float32(float(xp.percentile(sample, PERCENTILE)) + 1e-8)
+    return xp.minimum(volume, 1, out=volume)
 
 
 def raw_fdk(
-    views: np.ndarray, angles: np.ndarray, frame: Frame, backend: Backend, progress: Progress = silent
-) -> np.ndarray:
+    views: Array, angles: np.ndarray, frame: Frame, backend: Backend, progress: Progress = silent
+) -> Array:
     """The back-projection before it is cut and scaled."""
     xp, beam = backend.xp, frame.cone_beam(angles)
     weights = fdk_weights(angles, frame)
@@ -55,4 +56,4 @@ def raw_fdk(
         filtered = filter_rows(extended, response, backend)[..., left : left + frame.columns]
         panels = to_panels(xp.pad(filtered, ((0, 0), (margin, margin), (0, 0))), backend)
         Projector(beam[batch], grid, backend).backproject(panels, add_to=volume)
-    return backend.to_host(volume)
+    return volume

@@ -2,8 +2,6 @@
 
 import hashlib
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +9,12 @@ import torch
 
 from eureca.errors import Refusal
 from eureca.network.config import Frame
+from eureca.network.devices import inference, refusing_a_full_gpu, to_array, to_tensor, torch_device
 from eureca.network.folder import ModelFolder
 from eureca.network.frame_fdk import in_frame_fdk
 from eureca.network.ops.precision import gains_from_bf16
 from eureca.network.ops.tracking import announce, tracking
-from eureca.network.view_cache import ViewCache
+from eureca.network.view_cache import ViewCache, fingerprints
 from eureca.network.weights import load_network
 from eureca.progress import Progress, portion, silent
 from eureca.projector import choose_backend
@@ -34,12 +33,12 @@ class Prediction(NamedTuple):
 class Runner:
     def __init__(self, folder: ModelFolder, device: torch.device, progress: Progress = silent) -> None:
         network, checksums = load_network(folder, progress)
-        with _refusing_a_full_gpu():
+        with refusing_a_full_gpu():
             self.network = network.to(device)
         self.device = device
         self.warnings = folder.manifest_warnings(checksums)
         self.fingerprint = hashlib.sha256("".join(checksums.values()).encode()).hexdigest()
-        self._views = ViewCache(self.network.encoder, device)
+        self._views = ViewCache(self.network.encoder)
         self._lock = threading.Lock()
 
     def predict(
@@ -53,23 +52,21 @@ class Runner:
         """From line integrals [view, row, column] in any unit, at angles θ in arc order."""
         if precision == "auto":
             precision = "bf16" if gains_from_bf16(self.device) else "fp32"
-        views, angles = np.asarray(views, np.float32), np.array(angles, np.float32)
-        peak = max(float(views.max()), PEAK_FLOOR)
+        views, angles = np.require(views, np.float32, "CW"), np.array(angles, np.float32)
         backend = choose_backend("cpu" if self.device.type == "cpu" else "auto")
-        fdk = in_frame_fdk(views / np.float32(peak), angles, frame, backend, portion(progress, 0, 0.01))
         encoded = 1 - 0.99 / (1 + _ENCODING_COST * len(views))
-        with (
-            self._lock,
-            _refusing_a_full_gpu(),
-            torch.inference_mode(),
-            torch.autocast(self.device.type, torch.bfloat16, enabled=precision == "bf16"),
-            _without_tf32(self.device),
-        ):
+        with self._lock, inference(self.device, precision):
+            uploaded = to_tensor(views, self.device)
+            peak = max(float(uploaded.max()), PEAK_FLOOR)
+            fdk = in_frame_fdk(
+                to_array(uploaded / peak, backend), angles, frame, backend, portion(progress, 0, 0.01)
+            )
             with tracking(portion(progress, 0.01, encoded)):
                 announce("Encoding the views", 1)
-                maps = self._views.encode(views, peak, precision)
+                maps = self._views.encode(uploaded, fingerprints(views), peak, precision)
+            del uploaded
             with tracking(portion(progress, encoded, 1)):
-                theta, prior = (torch.from_numpy(array).to(self.device) for array in (angles, fdk))
+                theta, prior = to_tensor(angles, self.device), to_tensor(fdk, self.device)
                 grids = self.network.fuse(maps, theta, prior, frame)
                 del maps  # before the decoder, where memory peaks
                 volume = self.network.decode(*grids)
@@ -86,7 +83,7 @@ _kept: dict[object, Runner] = {}
 
 def runner_for(folder: ModelFolder, device: str = "auto", progress: Progress = silent) -> Runner:
     """The model that was used last stays loaded, until another is asked for or its files change."""
-    target = _torch_device(device)
+    target = torch_device(device)
     key = folder.path, folder.architecture, folder.revision(), target
     runner = _kept.get(key)
     if runner is None:
@@ -98,29 +95,3 @@ def runner_for(folder: ModelFolder, device: str = "auto", progress: Progress = s
 def release() -> None:
     """Free the model that is kept loaded."""
     _kept.clear()
-
-
-def _torch_device(device: str) -> torch.device:
-    if device != "cpu" and torch.cuda.is_available():
-        return torch.device("cuda")
-    if device == "cuda":
-        raise Refusal("This PyTorch finds no GPU. Install a CUDA build of it, or use the device cpu or auto.")
-    return torch.device("cpu")
-
-
-@contextmanager
-def _without_tf32(device: torch.device) -> Iterator[None]:
-    """cuDNN would otherwise keep only ten bits of a float32."""
-    if device.type == "cuda":
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
-            yield
-    else:
-        yield
-
-
-@contextmanager
-def _refusing_a_full_gpu() -> Iterator[None]:
-    try:
-        yield
-    except torch.cuda.OutOfMemoryError:
-        raise Refusal("The GPU has too little free memory for the network. Use the device cpu.") from None

@@ -10,37 +10,45 @@ from eureca.network.ops.linear import keeping_weights_packed
 from eureca.network.ops.pieces import allocate, pieces
 from eureca.network.ops.tracking import report
 from eureca.network.stages.view_encoder import DEVIATION_FLOOR, FeatureMaps, ViewEncoder
-from eureca.threads import split
+from eureca.threads import for_each
 
 CAPACITY = 128  # views; 0.57 GB at the published size
 _TEMPORARIES_PER_PIXEL = 20
 
 
+def fingerprints(views: np.ndarray) -> list[bytes]:
+    digests = [b""] * len(views)
+
+    def identify(view: int) -> None:
+        digests[view] = hashlib.sha256(views[view].data).digest()
+
+    for_each(len(views), identify)
+    return digests
+
+
 class ViewCache:
     """A view's maps depend on neither its angle nor the other views, so its pixels are its key."""
 
-    def __init__(self, encoder: ViewEncoder, device: torch.device) -> None:
-        self._encoder, self._device = encoder, device
-        self._maps: OrderedDict[tuple[bytes, str], list[torch.Tensor]] = OrderedDict()
+    def __init__(self, encoder: ViewEncoder) -> None:
+        self._encoder = encoder
+        self._maps: OrderedDict[tuple[bytes, float | None, str], list[torch.Tensor]] = OrderedDict()
 
-    def encode(self, views: np.ndarray, peak: float, precision: str) -> FeatureMaps:
-        """`encoder(views / peak)`. Maps are reused only within one `precision`."""
-        scaled, keys = np.empty(views.shape, np.float32), [(b"", precision)] * len(views)
-
-        def identify(start: int, stop: int) -> None:
-            for n in range(start, stop):
-                # The encoder removes the scale of any view that is not nearly blank, so `peak` is left out.
-                deviation = float(views[n].std(ddof=1))
-                np.divide(views[n], deviation if deviation > DEVIATION_FLOOR * peak else peak, out=scaled[n])
-                keys[n] = hashlib.sha256(scaled[n].data).digest(), precision
-
-        split(len(views), identify)
+    def encode(self, views: torch.Tensor, digests: list[bytes], peak: float, precision: str) -> FeatureMaps:
+        """`encoder(views / peak)`, for views with these `fingerprints`. Each precision has its own maps."""
+        # The encoder removes the scale of any view that is not nearly blank, so there `peak` is left out.
+        deviations = views.std((1, 2), keepdim=True)
+        blank = deviations <= DEVIATION_FLOOR * peak
+        divisors = deviations.masked_fill(blank, peak)
+        keys = [
+            (digest, peak if is_blank else None, precision)
+            for digest, is_blank in zip(digests, blank.flatten().tolist(), strict=True)
+        ]
         new = list({key: n for n, key in enumerate(keys) if key not in self._maps}.values())
         try:
             with keeping_weights_packed():
-                for piece in pieces(len(new), _TEMPORARIES_PER_PIXEL * views[0].size, self._device):
+                for piece in pieces(len(new), _TEMPORARIES_PER_PIXEL * views[0].numel(), views.device):
                     report(piece.start / len(new))
-                    maps = self._encoder(torch.from_numpy(scaled[new[piece]]).to(self._device))
+                    maps = self._encoder(views[new[piece]] / divisors[new[piece]])
                     for n, *per_scale in zip(new[piece], *maps, strict=True):
                         self._maps[keys[n]] = [x.clone() for x in per_scale]
             for key in keys:

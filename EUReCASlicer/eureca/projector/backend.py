@@ -31,6 +31,8 @@ class Backend(Protocol):
     name: str
     xp: ModuleType
     fft: ModuleType
+    views_at_once: int
+    """For array operations: one view stays in a CPU's cache, and many share the cost of a GPU's launch."""
 
     def zeros(self, shape: tuple[int, ...]) -> Array:
         """A new array, laid out as the kernels like it."""
@@ -61,8 +63,9 @@ class Backend(Protocol):
         scratch: Array,
         penalty: Penalty,
         momentum: float,
+        floor: Array | None = None,
     ) -> None:
-        """One non-negative step from `point`, down the data's `gradient` plus the penalty's.
+        """One step from `point`, down the data's `gradient` plus the penalty's, to no less than `floor` or 0.
 
         Each voxel's step is divided by its `curvature` plus the penalty's. The result replaces `estimate`,
         and `gradient` receives the next point: the result, plus `momentum` times its change. All five are

@@ -19,6 +19,7 @@ class CpuBackend:
     name = "cpu"
     xp: ModuleType = np
     fft: ModuleType = scipy.fft
+    views_at_once = 1
 
     def zeros(self, shape: tuple[int, ...]) -> np.ndarray:
         """Starting on a cache line, so that no register straddles two."""
@@ -72,11 +73,13 @@ class CpuBackend:
         scratch: np.ndarray,
         penalty: Penalty,
         momentum: float,
+        floor: np.ndarray | None = None,
     ) -> None:
         if point.shape[2] % WIDTH:
             raise ValueError(f"Lines must be a multiple of {WIDTH} long.")
         common = (point.ravel(), point.shape, np.array(penalty, np.float32), scratch.ravel())
-        update = (curvature.ravel(), float(momentum), gradient.ravel(), estimate.ravel())
+        lowest = self.zeros((WIDTH,)) if floor is None else floor.ravel()
+        update = (curvature.ravel(), lowest, float(momentum), gradient.ravel(), estimate.ravel())
         split(len(point), partial(cpu_descent.stiffness, *common), per_thread=1)
         split(len(point), partial(cpu_descent.descend, *common, *update), per_thread=1)
 

@@ -53,8 +53,9 @@ def stiffness(
 @kernel
 def descend(
     point: np.ndarray, shape: Shape, penalty: np.ndarray, stiffness: np.ndarray, curvature: np.ndarray,
-    momentum: float, gradient: np.ndarray, estimate: np.ndarray, start: int, stop: int,
+    floor: np.ndarray, momentum: float, gradient: np.ndarray, estimate: np.ndarray, start: int, stop: int,
 ) -> None:  # fmt: skip
+    per_voxel = int(len(floor) == len(point))  # or one register for all
     wx, wy, wz = penalty[0] / 2, penalty[1] / 2, penalty[2] / 2
     for x in range(start, stop):
         for y in range(shape[1]):
@@ -70,6 +71,7 @@ def descend(
                     + here * bonds
                     - (ka * a + kb * b + kc * c + kd * d + ke * e + kf * f)
                 )
-                moved = simd.maximum(here - slope / (simd.load(curvature, at) + bonds), 0.0)
+                moved = here - slope / (simd.load(curvature, at) + bonds)
+                moved = simd.maximum(moved, simd.load(floor, at * per_voxel))
                 simd.store(gradient, at, moved + (moved - simd.load(estimate, at)) * momentum)
                 simd.store(estimate, at, moved)

@@ -18,6 +18,7 @@ class CudaBackend:
     name = "cuda"
     xp = cupy
     fft = cupyx.scipy.fft
+    views_at_once = 32
 
     def __init__(self) -> None:
         self._module = cupy.RawModule(code=SOURCE.read_text(encoding="ascii"))
@@ -69,10 +70,12 @@ class CudaBackend:
         scratch: Array,
         penalty: Penalty,
         momentum: float,
+        floor: Array | None = None,
     ) -> None:
         common = (point.size, point, *point.shape, cupy.asarray(penalty, dtype=np.float32), scratch)
         self._launch("stiffness", *common)
-        self._launch("descend", *common, curvature, np.float32(momentum), gradient, estimate)
+        lowest = (self.zeros((1,)), 0) if floor is None else (floor, 1)
+        self._launch("descend", *common, curvature, *lowest, np.float32(momentum), gradient, estimate)
 
     def _launch(self, name: str, threads: int, *arguments: Any) -> None:
         """CuPy passes bare pointers and does not check types, so both are settled here."""

@@ -102,7 +102,8 @@ KERNEL stiffness(long long count, const float* point, int nx, int ny, int nz, co
 }
 
 KERNEL descend(long long count, const float* point, int nx, int ny, int nz, const float* penalty,
-               const float* stiffness, const float* curvature, float momentum, float* gradient, float* estimate) {
+               const float* stiffness, const float* curvature, const float* lowest, int per_voxel,
+               float momentum, float* gradient, float* estimate) {
     THREAD_OF(count);
     float slope = gradient[id], bend = curvature[id];
     for (int side = 0; side < 6; ++side) {
@@ -111,7 +112,7 @@ KERNEL descend(long long count, const float* point, int nx, int ny, int nz, cons
         slope += bond * (point[id] - point[other]);
         bend += bond;
     }
-    const float next = fmaxf(point[id] - slope / bend, 0.0f);
+    const float next = fmaxf(point[id] - slope / bend, lowest[id * per_voxel]);
     gradient[id] = next + momentum * (next - estimate[id]);
     estimate[id] = next;
 }

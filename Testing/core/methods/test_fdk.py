@@ -53,5 +53,5 @@ def test_a_ray_and_its_opposite_weigh_half_a_turn_in_all(seed):
     span, shift = [(200, 0), (250, 0), (359, 0), (359, 90), (359, -90), (230, 1)][seed]
     angles = random.uniform(0, 360) + np.linspace(0, span, 90) + random.uniform(-0.5, 0.5, 90)
     redundancy, fan = Redundancy(small_beam(angles, shift_u=shift)), np.radians([-4, -1.5, 0, 1.5, 4])
-    total = sum(redundancy.weights(view, fan) for view in range(90))
+    total = redundancy.weights(slice(None), np.tile(fan, (90, 1))).sum(axis=0)
     np.testing.assert_allclose((total + total[::-1]) / 2, np.pi, rtol=2e-3)

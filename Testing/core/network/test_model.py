@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from eureca import Refusal
+from eureca.network import devices, view_cache
 from eureca.network import runner as runners
-from eureca.network import view_cache
 from eureca.network.config import Architecture, Frame
 from eureca.network.folder import ModelFolder
 from eureca.network.frame_fdk import in_frame_fdk
@@ -40,10 +40,15 @@ def runner(tiny_model):
     return Runner(tiny_model, CPU)
 
 
-def test_the_tuned_path_computes_what_autograd_does(runner, framed, inputs, tiny_model, monkeypatch):
+@pytest.mark.parametrize("tuned_for", ["cpu", "none"], ids=["cpu routes", "gpu routes"])
+def test_the_tuned_path_computes_what_autograd_does(
+    runner, framed, inputs, tiny_model, monkeypatch, tuned_for
+):
     plain = runner.network(*inputs)
     assert plain.requires_grad and plain.std() > 0.02
+    monkeypatch.setattr(pieces, "TUNED_DEVICE", tuned_for)
     monkeypatch.setattr(pieces, "CPU_PIECE", 1 << 14)
+    monkeypatch.setattr(pieces, "GPU_PIECE", 1 << 15)
     tuned = runner.predict(framed.views, framed.angles, tiny_model.frame, "fp32")
     np.testing.assert_allclose(tuned.hu.T, 2000 * plain.detach().numpy() - 1000, atol=0.05)
 
@@ -151,6 +156,32 @@ def test_cuda_is_refused_without_a_gpu(tiny_model, monkeypatch):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
     with pytest.raises(Refusal, match="finds no GPU"):
         runner_for(tiny_model, "cuda")
+
+
+def test_a_card_that_torch_lists_but_cannot_run_is_passed_over(monkeypatch, caplog):
+    def fail(*sizes, device):
+        raise RuntimeError("CUDA error: no kernel image is available for execution on the device")
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", fail)
+    monkeypatch.setattr(devices, "_gpu_runs_kernels", devices._gpu_runs_kernels.__wrapped__)
+    assert devices.torch_device("auto") == CPU and "no kernel image" in caplog.text
+
+
+def test_the_projector_and_torch_share_memory():
+    backend = choose_backend("cpu")
+    array = backend.zeros((3, 4, 16))
+    devices.to_array(devices.to_tensor(array, CPU), backend)[1] = 7
+    assert array.sum() == 7 * 64
+
+
+def test_the_fdk_input_stays_on_the_projectors_device(framed, inputs, stand_in_gpu):
+    stand_in_gpu()
+    views, _, expected, frame = inputs
+    backend = choose_backend("cuda")
+    fdk = in_frame_fdk(devices.to_array(views, backend), framed.angles, frame, backend)
+    assert isinstance(fdk, backend.xp.ndarray)
+    torch.testing.assert_close(devices.to_tensor(fdk, CPU), expected, atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from eureca.network.ops import convolution, pieces
+from eureca.network.ops import pieces
 from eureca.network.ops.attention import LONG_SEQUENCE, SelfAttention
 from eureca.network.ops.convolution import SlabConv
 from eureca.network.ops.enlarge import EnlargingConv
@@ -14,10 +14,11 @@ from eureca.network.ops.norm import NormGelu, VolumeNorm
 from eureca.network.stages.view_encoder import standardise
 
 
-@pytest.fixture(autouse=True)
-def inference_in_small_pieces(monkeypatch):
-    monkeypatch.setattr(pieces, "CPU_PIECE", 4096)
-    monkeypatch.setattr(convolution, "CPU_PIECE", 1)
+@pytest.fixture(autouse=True, params=["cpu", "none"], ids=["cpu routes", "gpu routes"])
+def inference_in_small_pieces(monkeypatch, request):
+    monkeypatch.setattr(pieces, "TUNED_DEVICE", request.param)
+    monkeypatch.setattr(pieces, "CPU_PIECE", 256)
+    monkeypatch.setattr(pieces, "GPU_PIECE", 1024)
     torch.manual_seed(0)
     with torch.no_grad():
         yield
@@ -62,6 +63,7 @@ def test_group_norm_with_and_without_gelu(scale):
 
 def test_group_norm_keeps_its_digits_on_eight_million_voxels(monkeypatch):
     monkeypatch.setattr(pieces, "CPU_PIECE", 1 << 21)
+    monkeypatch.setattr(pieces, "GPU_PIECE", 1 << 21)
     volume, norm = torch.randn(256, 256, 128, 2) + 3, VolumeNorm(2, 2)
     assert (norm(volume) - plain(functional.group_norm, volume, norm, num_groups=2)).abs().max() < 1e-5
 

@@ -145,3 +145,12 @@ def test_descent_follows_the_gradient_of_the_stated_penalty(backend):
     moved = backend.to_host(estimate)
     np.testing.assert_allclose(1000 * (start - moved), expected, rtol=0.01, atol=1e-3)
     np.testing.assert_allclose(backend.to_host(gradient), moved + 0.5 * (moved - 1), rtol=1e-6)
+
+
+def test_descent_stops_at_the_floor(backend):
+    shape, random = (3, 2, 32), np.random.default_rng(1)
+    point, gradient, curvature, estimate, scratch, floor = (backend.zeros(shape) for _ in range(6))
+    slope, lowest = random.normal(size=shape), -random.random(shape)
+    gradient[...], floor[...], curvature[...] = backend.xp.asarray(slope), backend.xp.asarray(lowest), 1
+    backend.descend(point, gradient, curvature, estimate, scratch, Penalty(1, 1, 1, 0.1, 1, 0), 0, floor)
+    np.testing.assert_allclose(backend.to_host(estimate), np.maximum(-slope, lowest), rtol=1e-5)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from eureca.network.ops.pieces import CPU_PIECE, allocate, cpu_inference
+from eureca.network.ops.pieces import allocate, cpu_inference, piece_size
 from eureca.network.ops.precision import working_dtype
 from eureca.network.ops.tracking import report
 from eureca.network.ops.winograd import TILE, WinogradConv
@@ -27,16 +27,26 @@ class VolumeConv(nn.Conv3d):
     def forward(self, input: Tensor) -> Tensor:
         return super().forward(input[None].movedim(-1, 1)).movedim(1, -1)[0].contiguous()
 
+    def for_slabs(self, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
+        """The 3×3×3 convolution of a slab of x planes that has a plane of margin on each side."""
+        weight = self.weight.to(dtype, memory_format=torch.channels_last_3d)
+
+        def convolve(slab: Tensor) -> Tensor:
+            planes = functional.conv3d(slab[None].movedim(-1, 1), weight, self.bias, padding=(0, 1, 1))
+            return planes[0].movedim(0, -1)
+
+        return convolve
+
 
 class SlabConv(VolumeConv):
-    """A 3×3×3 convolution that keeps the size. On a CPU it works through slabs of x planes."""
+    """A 3×3×3 convolution that keeps the size. Without autograd it works through slabs of x planes."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
         super().__init__(inputs, outputs, 3, padding=1)
 
     def forward(self, input: Tensor, overwrite: bool = False) -> Tensor:
         """With `overwrite`, the result may take the place of the input."""
-        if not cpu_inference(input):
+        if torch.is_grad_enabled():
             return super().forward(input)
         dtype = working_dtype(input)
         shape = (*input.shape[:-1], self.out_channels)
@@ -55,15 +65,10 @@ class SlabConv(VolumeConv):
     def _plan(self, volume: Tensor, dtype: torch.dtype) -> tuple[Callable[[Tensor], Tensor], int]:
         """How to convolve a slab that has a plane of margin on each side, and how many planes to ask for."""
         if (
-            dtype != torch.bfloat16
+            cpu_inference(volume)
+            and dtype != torch.bfloat16
             and len(volume) % TILE == 0
             and volume[0, ..., 0].numel() >= WINOGRAD_PLANE
         ):
             return WinogradConv(self.weight, self.bias), TILE
-        weight = self.weight.to(dtype, memory_format=torch.channels_last_3d)
-
-        def directly(slab: Tensor) -> Tensor:
-            planes = functional.conv3d(slab[None].movedim(-1, 1), weight, self.bias, padding=(0, 1, 1))
-            return planes[0].movedim(0, -1)
-
-        return directly, max(TILE, CPU_PIECE // volume[0].numel())
+        return self.for_slabs(dtype), max(TILE, piece_size(volume.device) // volume[0].numel())

@@ -9,19 +9,29 @@ from torch import Tensor
 
 from eureca.network.ops.tracking import report
 
+TUNED_DEVICE = "cpu"
+"""The kind of device that takes the routes tuned for a CPU. With another, a CPU takes those of a GPU."""
 CPU_PIECE = 1 << 21  # elements
 GPU_PIECE = 1 << 27
+_CARD_BYTES_PER_ELEMENT = 128
 
 
 def cpu_inference(x: Tensor) -> bool:
     """Whether operations on `x` may take the routes that are tuned for a CPU and have no gradient."""
-    return x.device.type == "cpu" and not torch.is_grad_enabled()
+    return x.device.type == TUNED_DEVICE and not torch.is_grad_enabled()
+
+
+def piece_size(device: torch.device) -> int:
+    """In elements. A card with less than 16 GiB gets smaller pieces."""
+    if device.type == "cuda":
+        memory = torch.cuda.get_device_properties(device).total_memory
+        return int(min(GPU_PIECE, memory // _CARD_BYTES_PER_ELEMENT))
+    return CPU_PIECE if device.type == TUNED_DEVICE else GPU_PIECE
 
 
 def pieces(count: int, item_size: int, device: torch.device) -> Iterator[slice]:
     """Split `count` items, each with temporaries of `item_size` elements. Autograd gets them whole."""
-    budget = CPU_PIECE if device.type == "cpu" else GPU_PIECE
-    fitting = max(1, budget // item_size)
+    fitting = max(1, piece_size(device) // item_size)
     # A power of two divides evenly among threads and among the blocks of a product.
     step = max(count, 1) if torch.is_grad_enabled() else 1 << (fitting.bit_length() - 1)
     for start in range(0, count, step):
