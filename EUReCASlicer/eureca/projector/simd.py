@@ -91,15 +91,33 @@ def _offsets(builder: Any, j: Any, j_stride: Any, k: Any, k_stride: Any) -> Any:
     return builder.add(*terms)
 
 
+def _pick_between(builder: Any, array: Any, first: Any, second: Any, index: Any) -> Any:
+    low, high, at = _load(builder, array, first), _load(builder, array, second), builder.fptosi(index, _INTS)
+    if WIDTH == 16:
+        return _call(builder, "llvm.x86.avx512.vpermi2var.ps.512", low, at, high)
+    halves = [_permuted(builder, half, at) for half in (low, high)]
+    in_first = builder.icmp_signed("==", builder.and_(at, _INTS([WIDTH] * WIDTH)), _INTS([0] * WIDTH))
+    return builder.select(in_first, *halves)
+
+
+def _permuted(builder: Any, lanes: Any, at: Any) -> Any:
+    if "+avx2" in _FEATURES:
+        return _call(builder, "llvm.x86.avx2.permps", lanes, at)
+    result, at = _FLOATS(None), builder.and_(at, _INTS([WIDTH - 1] * WIDTH))
+    for lane in map(_INT, range(WIDTH)):
+        value = builder.extract_element(lanes, builder.extract_element(at, lane))
+        result = builder.insert_element(result, value, lane)
+    return result
+
+
 def _pick(builder: Any, array: Any, start: Any, index: Any) -> Any:
     if "+avx2" not in _FEATURES:
         return _gather(builder, array, start, index)
-    low, high = _load(builder, array, start), _load(builder, array, builder.add(start, start.type(WIDTH)))
-    at = builder.fptosi(index, _INTS)
-    if WIDTH == 16:
-        return _call(builder, "llvm.x86.avx512.vpermi2var.ps.512", low, at, high)
-    halves = [_call(builder, "llvm.x86.avx2.permps", half, at) for half in (low, high)]
-    return builder.select(builder.icmp_signed("<", at, _INTS([WIDTH] * WIDTH)), *halves)
+    return _pick_between(builder, array, start, builder.add(start, start.type(WIDTH)), index)
+
+
+def _if_negative(builder: Any, test: Any, then: Any, otherwise: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", test, _FLOATS([0.0] * WIDTH)), then, otherwise)
 
 
 def _prefetch(builder: Any, array: Any, start: Any) -> None:
@@ -165,6 +183,10 @@ gather = _operation(_LANES, _gather, 3)
 """gather(array, start, index): array[start + index] for whole-numbered lanes, or for `offsets`."""
 pick = _operation(_LANES, _pick, 3)
 """The same for 0 ≤ index < 2·WIDTH. All of that window is read."""
+pick_between = _operation(_LANES, _pick_between, 4)
+"""pick_between(array, first, second, index): from two registers, end to end. The index wraps round."""
+if_negative = _operation(_LANES, _if_negative, 3)
+"""if_negative(test, then, otherwise)"""
 offsets = _operation(_OFFSETS, _offsets, 4)
 """offsets(j, j_stride, k, k_stride): flat indices, which can be too large for float32."""
 before = _operation(_LANES, lambda builder, lanes, first: _shifted(builder, first, lanes, WIDTH - 1), 2)

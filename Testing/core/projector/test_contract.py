@@ -73,6 +73,25 @@ def test_an_oblique_volume_gives_the_same_projections(backend, degrees):
     assert abs(error.mean()) < 0.001
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_a_turned_volume_of_noise_is_sampled_bilinearly_in_each_slab(backend, seed):
+    """Rows from a fifth of a voxel to three apart, and small to large turns, take every route of a kernel."""
+    random, pose = np.random.default_rng(seed), np.eye(4)
+    pose[:3, :3] = Rotation.from_rotvec(random.uniform(-1, 1, 3) * (3, 10, 20)[seed % 3], True).as_matrix()
+    grid = Grid.centred(random.integers(3, 30, 3), random.uniform(1, 2, 3)).moved(pose)
+    beam = small_beam([3, 88, 185, 266], columns=12, rows=37, pixel=(5, 0.45 * 1.26**seed))
+    values, to_index = random.random(grid.shape, np.float32), np.linalg.inv(grid.affine)
+    expected, (rows, columns) = np.empty(beam.shape), np.indices(beam.shape[1:])[..., None]
+    for view, (source, first, column_step, row_step) in enumerate(zip(*beam.vectors(), strict=True)):
+        rays = first + columns * column_step + rows * row_step - source
+        start, aim, a = to_index[:3] @ [*source, 1], rays @ to_index[:3, :3].T, 1 - view % 2
+        points = start + aim * (np.arange(grid.size[a])[:, None, None, None] - start[a]) / aim[..., a, None]
+        samples = ndimage.map_coordinates(values.T, np.moveaxis(points, -1, 0), order=1, mode="grid-constant")
+        expected[view] = samples.sum(axis=0) * np.linalg.norm(rays, axis=-1) / np.abs(aim[..., a])
+    assert expected.max() > 2
+    np.testing.assert_allclose(project(values, grid, beam, backend), expected, atol=5e-3)
+
+
 @pytest.mark.parametrize("turn", [0, 7])
 def test_projections_match_rtk(backend, turn):
     rtk = pytest.importorskip("support.rtk_peer")

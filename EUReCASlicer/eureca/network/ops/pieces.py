@@ -13,7 +13,7 @@ TUNED_DEVICE = "cpu"
 """The kind of device that takes the routes tuned for a CPU. With another, a CPU takes those of a GPU."""
 CPU_PIECE = 1 << 21  # elements
 GPU_PIECE = 1 << 27
-_CARD_BYTES_PER_ELEMENT = 128
+CARD_BYTES_PER_ELEMENT = 128
 
 
 def cpu_inference(x: Tensor) -> bool:
@@ -25,7 +25,7 @@ def piece_size(device: torch.device) -> int:
     """In elements. A card with less than 16 GiB gets smaller pieces."""
     if device.type == "cuda":
         memory = torch.cuda.get_device_properties(device).total_memory
-        return int(min(GPU_PIECE, memory // _CARD_BYTES_PER_ELEMENT))
+        return int(min(GPU_PIECE, memory // CARD_BYTES_PER_ELEMENT))
     return CPU_PIECE if device.type == TUNED_DEVICE else GPU_PIECE
 
 
