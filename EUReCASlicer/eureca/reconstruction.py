@@ -16,7 +16,7 @@ from eureca.errors import Misoriented, Refusal
 from eureca.geometry import FieldOfView, Grid
 from eureca.geometry.placement import enclosing_grid, output_grid
 from eureca.io.volumes import load_volume
-from eureca.methods import DEFAULT_METHOD, METHODS
+from eureca.methods import DEFAULT_METHOD, METHODS, MODEL_METHODS
 from eureca.methods.base import PRECISIONS, Method, Settings
 from eureca.methods.checks import check_scan, geometry_warnings
 from eureca.progress import Progress, silent
@@ -46,21 +46,22 @@ def reconstruct(
     """Reconstruct a volume in HU from all views of `scan`.
 
     Args:
-        method: fdk, iterative or network. The default is iterative, or network if a model is named.
-        model: for the network: the name of a published model, or a model folder.
+        method: refined, which is the default, or iterative, fdk or network.
+        model: the name of a published model, or a model folder. By default refined uses the bundled model,
+            and network the published one that suits the views.
         grid: the output grid, in the coordinates of the result, such as a reference's `grid`.
         size, voxel: instead of `grid`, voxel counts and mm (one or three) about the isocentre.
         device: auto, cpu or cuda.
-        precision: for the network: auto, fp32 or bf16.
+        precision: for a model: auto, fp32 or bf16.
         reference: the vendor's volume, in whose coordinates the result is placed.
         progress: called with the fraction done and the step. Raise from it to cancel.
     """
     began, progress = time.perf_counter(), progress or silent
-    method = method or (DEFAULT_METHOD if model is None else "network")
+    method = method or DEFAULT_METHOD
     if method not in METHODS:
         raise Refusal(f"{method!r} is not a method. Use one of {', '.join(METHODS)}.")
-    if model is not None and method != "network":
-        raise Refusal(f"The {method} method uses no model. Leave the model out, or use the network method.")
+    if model is not None and method not in MODEL_METHODS:
+        raise Refusal(f"The {method} method uses no model. Leave the model out, or use refined or network.")
     if precision not in PRECISIONS:
         raise Refusal(f"{precision!r} is not a precision. Use one of {', '.join(PRECISIONS)}.")
     if np.prod(scan.geometry.shape) <= _DECODED_VALUES:
@@ -90,6 +91,7 @@ def reconstruct(
         sources=scan.sources + (volume.sources if volume else ()),
         patient=patient,
         field_of_view=field,
+        error_hu=None if outcome.error_hu is None else resample(outcome.error_hu, working, local, -AIR_HU),
         reference=scan.reference if volume is None else next(iter(volume.sources), None),
         provenance={
             "notice": "Research use only",

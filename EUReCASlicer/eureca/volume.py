@@ -85,6 +85,8 @@ class Reconstruction(Volume):
     provenance: Mapping[str, Any] = field(default_factory=dict)
     reference: Path | None = None
     """The files of the reference that it was placed on. This is not saved."""
+    error_hu: np.ndarray | None = None
+    """The half-width of a 90% interval about each voxel, calibrated on simulation. This is not saved."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

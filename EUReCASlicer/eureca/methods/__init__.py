@@ -3,6 +3,8 @@
 METHODS = {
     "fdk": "Filtered back-projection: the quickest, and the most streaked",
     "iterative": "Regularised and statistically weighted; keeps to the measurements",
+    "refined": "A learned prior, made to agree with the measurements; the most accurate; needs PyTorch",
     "network": "One pass of the EUReCA paper's network; needs PyTorch and a model",
 }
-DEFAULT_METHOD = "iterative"
+DEFAULT_METHOD = "refined"
+MODEL_METHODS = ("refined", "network")

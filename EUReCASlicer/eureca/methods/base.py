@@ -28,11 +28,13 @@ class Outcome:
     """A method's volume, float32 HU indexed [z, y, x], and its account of how it was made.
 
     `details` goes into the provenance, so it holds only JSON values, and no paths or patient identity.
+    `error_hu` is the half-width of a 90% interval about each voxel, if the method can tell.
     """
 
     hu: np.ndarray
     details: dict[str, Any] = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    error_hu: np.ndarray | None = None
 
 
 Method = Callable[[Scan, Grid, Settings, Progress], Outcome]

@@ -20,6 +20,6 @@ def require_torch() -> None:
         import torch  # noqa: F401
     except (ImportError, OSError) as problem:
         raise Refusal(
-            f"The network needs PyTorch, which cannot be imported ({problem}). "
+            f"A learned model needs PyTorch, which cannot be imported ({problem}). "
             "Install it with `pip install torch`, or use the method iterative."
         ) from None

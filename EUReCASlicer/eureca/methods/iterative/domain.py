@@ -24,19 +24,30 @@ def irradiated_box(geometry: ConeBeam) -> Box:
     return np.array([-radius, -radius, heights.min()]), np.array([radius, radius, heights.max()])
 
 
-def occupied_box(scan: Scan, noise: float, coarse: Array, grid: Grid, backend: Backend) -> Box:
-    """The part of a coarse solution's grid that is not air.
-
-    In the field of view only an empty ray shows that a voxel is air, so no small object is lost.
-    """
+def shadows_of(scan: Scan, noise: float, grid: Grid) -> Scan:
+    """Some of the views, in pixels that suit the grid: above 0 where a ray is not known to be empty."""
     sample = scan[:: max(len(scan) // 24, 1)]
     limit = _EMPTY_RAY * scan.mu_water + 5 * np.sqrt(noise / np.prod(scan.geometry.pixel_at_isocentre))
     filled = (np.asarray(sample.projections) > limit) | ~sample.distinct_masks()
-    shadows = binned(
+    return binned(
         Scan(filled, sample.geometry, sample.patient), (1.5 * grid.spacing[0], 1.5 * grid.spacing[2])
     )
-    in_field = FieldOfView.of(scan.geometry).mask(grid).T
-    kept = backend.xp.asarray(in_field) | (coarse > _FAINT * scan.mu_water)
+
+
+def fits_the_beams(shadows: Scan) -> bool:
+    """Whether every view shows air on both sides of the patient."""
+    return not np.asarray(shadows.projections)[..., [0, -1]].any()
+
+
+def occupied_box(shadows: Scan, coarse: Array, grid: Grid, backend: Backend) -> Box:
+    """The part of a coarse solution's grid that is not air. The solution is in units of water.
+
+    In the field of view only an empty ray shows that a voxel is air, so no small object is lost.
+    """
+    in_field = FieldOfView.of(shadows.geometry).mask(grid).T
+    kept = backend.xp.asarray(in_field) | (coarse > _FAINT)
+    if fits_the_beams(shadows):
+        kept &= backend.xp.asarray(_within_all_fans(shadows.geometry, grid))
     for view in range(len(shadows)):
         # Bordered by rays that are not known to be empty, so that a voxel off the panel is kept.
         image = np.pad(
@@ -53,6 +64,14 @@ def occupied_box(scan: Scan, noise: float, coarse: Array, grid: Grid, backend: B
     spans = [np.flatnonzero(kept.any(axis=others))[[0, -1]] for others in ((1, 2), (0, 2), (0, 1))]
     low, high = np.array(grid.origin) + (np.transpose(spans) + np.array([[-1], [1]])) * grid.spacing
     return low, high
+
+
+def _within_all_fans(geometry: ConeBeam, grid: Grid) -> np.ndarray:
+    """[x, y, 1]"""
+    x, y, _ = (values.T for values in grid.coordinates())
+    sin, cos = np.sin(np.radians(geometry.angles)), np.cos(np.radians(geometry.angles))
+    u, edges = geometry.sdd * (cos * x + sin * y) / (geometry.sad - sin * x + cos * y), geometry.u()
+    return np.asarray(((u >= edges[:, 0]) & (u <= edges[:, -1])).all(axis=2, keepdims=True))
 
 
 def covering(box: Box, lattice: Grid, factor: int, snap: int = 1) -> Grid:

@@ -1,15 +1,24 @@
 """The iterative method: which grids it solves on, from coarse to fine."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from eureca.geometry import Grid
 from eureca.methods.base import Outcome, Settings
 from eureca.methods.completion import completed
-from eureca.methods.iterative.domain import Box, covering, irradiated_box, occupied_box, regridded
-from eureca.methods.iterative.solver import Solver
-from eureca.methods.iterative.tuning import ANNEALING, Tuning
+from eureca.methods.iterative.domain import (
+    Box,
+    covering,
+    fits_the_beams,
+    irradiated_box,
+    occupied_box,
+    regridded,
+    shadows_of,
+)
+from eureca.methods.iterative.level import Level
+from eureca.methods.iterative.tuning import Tuning
 from eureca.progress import Progress, portion
 from eureca.projector import Array, choose_backend
 from eureca.projector.panel import binned, resampled, upright
@@ -22,70 +31,75 @@ _COARSEST_WIDTH = 96
 _WHOLE_PATIENT_VOXELS = 12_000_000
 """Past this many voxels, and twice the output's, what lies outside the output stays at a coarser level."""
 _MARGIN_VOXELS = 12
-_STEPS = 120
+STEPS = 120
+
+
+class Pyramid:
+    """Iterating over it solves each level, from the coarsest, and gives it with its voxels' attenuation."""
+
+    def __init__(self, scan: Scan, grid: Grid, device: str, progress: Progress) -> None:
+        self.backend, self._grid = choose_backend(device), grid
+        progress(0, "Preparing")
+        self.scan = upright(binned(scan.trimmed(), _ray_pitch(grid), portion(progress, 0, 0.05)))
+        self.tuning, self._progress = Tuning(self.scan), portion(progress, 0.05, 1)
+        width = 2 * self.scan.field_of_view().radius / min(grid.spacing[:2])
+        self._top = max(math.ceil(math.log2(width / _COARSEST_WIDTH)), 2)  # level 1 sees measured rays alone
+
+    def __iter__(self) -> Iterator[tuple[Level, Array]]:
+        scan, grid, backend, top = self.scan, self._grid, self.backend, self._top
+        # The coarsest level also fits estimated rays beside the panel. They give a wide patient a likely
+        # outline, which the measured rays alone leave open, and with it the right HU inside.
+        whole = completed(binned(scan, _ray_pitch(grid, 2**top)))
+        level = self._level(top, covering(irradiated_box(whole.geometry), grid, 2**top), whole)
+        estimate = self._solved(level, backend.zeros(level.grid.size))
+        shadows, outside = shadows_of(scan, self.tuning.noise, level.grid), None
+        box = occupied_box(shadows, estimate / scan.mu_water, level.grid, backend)
+        occupied = self._level(top, covering(box, grid, 2**top), scan)
+        if fits_the_beams(shadows):  # few views would otherwise leave some of the patient in the corners
+            level, estimate = occupied, self._solved(occupied, backend.zeros(occupied.grid.size))
+        yield occupied, regridded(level.values(estimate), level.grid, occupied.grid, backend)
+        for depth in reversed(range(top)):
+            coarser, domain = level.grid, covering(box, grid, 2**depth)
+            most = max(_WHOLE_PATIENT_VOXELS, 2 * math.prod(grid.size) / 8**depth)
+            if not outside and math.prod(domain.size) > most:
+                domain = covering(_around(grid, box, 2**depth), grid, 2**depth, snap=2)
+                box, outside = domain.bounds, (_outside(estimate, coarser, domain.bounds), coarser)
+            level = self._level(depth, domain, scan, outside)
+            estimate = self._solved(level, regridded(estimate, coarser, domain, backend))
+            yield level, level.values(estimate)
+
+    def on_grid(self, volume: Array, level: Level) -> np.ndarray:
+        """A level's volume on the host and on the result's grid, with 0 beyond the level's."""
+        return self.backend.to_grid_order(regridded(volume, level.grid, self._grid, self.backend))
+
+    def outcome(self, attenuation: Array, level: Level) -> Outcome:
+        noise, caution = float(f"{self.tuning.noise:.3g}"), round(self.tuning.caution, 2)
+        return Outcome(
+            to_hu(self.on_grid(attenuation, level), self.scan.mu_water),
+            {"device": self.backend.name, "noise": noise, "caution": caution},
+        )
+
+    def _level(self, depth: int, grid: Grid, scan: Scan, outside: tuple[Array, Grid] | None = None) -> Level:
+        noise, penalty = self.tuning.relative_noise(grid), self.tuning.penalty(grid)
+        return Level(depth, grid, _sampled_for(scan, grid), self.backend, noise, penalty, outside)
+
+    def _solved(self, level: Level, estimate: Array) -> Array:
+        start = 6.0 ** -(level.depth + 1) * (level.depth < self._top)
+        solver = level.solver(STEPS)
+        solver.solve(estimate, level.penalty, portion(self._progress, start, 6.0**-level.depth))
+        if level.depth == 1:
+            self.tuning.allow_for(solver.misfit(estimate), level.grid)
+        return estimate
 
 
 def run(scan: Scan, grid: Grid, settings: Settings, progress: Progress) -> Outcome:
-    backend = choose_backend(settings.device)
-    progress(0, "Preparing")
-    scan = upright(binned(scan.trimmed(), _ray_pitch(grid), portion(progress, 0, 0.05)))
-    progress = portion(progress, 0.05, 1)
-    tuning = Tuning(scan)
-    width = 2 * scan.field_of_view().radius / min(grid.spacing[:2])
-    levels = max(math.ceil(math.log2(width / _COARSEST_WIDTH)), 2)  # level 1 must see measured rays alone
-
-    def solve(
-        data: Scan, domain: Grid, estimate: Array, level: int, outside: tuple[Array, Grid] | None = None
-    ) -> Array:
-        solver = Solver(_sampled_for(data, domain), domain, backend, tuning.relative_noise(domain), _STEPS)
-        if outside:
-            solver.subtract(*outside)
-        share = portion(progress, 6.0 ** -(level + 1) * (level < levels), 6.0**-level)
-        solver.solve(estimate, tuning.penalty(domain), ANNEALING, share)
-        if level == 1:
-            tuning.allow_for(solver.misfit(estimate), domain)
-        return estimate
-
-    # The coarsest level also fits estimated rays beside the panel. They give a wide patient a likely
-    # outline, which the measured rays alone leave open, and with it the right HU inside.
-    whole = completed(binned(scan, _ray_pitch(grid, 2**levels)))
-    domain = covering(irradiated_box(whole.geometry), grid, 2**levels)
-    estimate = solve(whole, domain, backend.zeros(domain.size), levels)
-    box, outside = occupied_box(scan, tuning.noise, estimate, domain, backend), None
-    for level in reversed(range(levels)):
-        coarser, domain = domain, covering(box, grid, 2**level)
-        if not outside and math.prod(domain.size) > max(
-            _WHOLE_PATIENT_VOXELS, 2 * math.prod(grid.size) / 8**level
-        ):
-            domain = covering(_around(grid, box, 2**level), grid, 2**level, snap=2)
-            box, outside = domain.bounds, (_outside(estimate, coarser, domain.bounds), coarser)
-        estimate = solve(scan, domain, regridded(estimate, coarser, domain, backend), level, outside)
-    hu = to_hu(
-        backend.to_grid_order(regridded(_voxel_values(estimate), domain, grid, backend)), scan.mu_water
-    )
-    return Outcome(
-        hu,
-        {"device": backend.name, "noise": float(f"{tuning.noise:.3g}"), "caution": round(tuning.caution, 2)},
-    )
+    pyramid = Pyramid(scan, grid, settings.device, progress)
+    *_, (level, attenuation) = pyramid
+    return pyramid.outcome(attenuation, level)
 
 
 def _ray_pitch(grid: Grid, factor: int = 1) -> tuple[float, float]:
     return _RAY_PITCH * factor * min(grid.spacing[:2]), _RAY_PITCH * factor * grid.spacing[2]
-
-
-def _voxel_values(coefficients: Array) -> Array:
-    """Attenuation at the voxel centres, in place.
-
-    The solver fits the coefficients of a linear interpolant, which overshoot a curved function by 1/12 of
-    its second difference. Binned rays take back about 1/48 of that, which leaves 1/16.
-    """
-    for axis in range(3):
-        lines = coefficients.swapaxes(0, axis)
-        flow = lines[1:] - lines[:-1]
-        flow /= 16
-        lines[:-1] += flow
-        lines[1:] -= flow
-    return coefficients
 
 
 def _sampled_for(scan: Scan, grid: Grid) -> Scan:

@@ -13,6 +13,8 @@ from eureca.scan import Scan
 
 SUBSET_VIEWS = 5
 _MIN_PASSES = 3
+_ANNEALING = 5.0
+"""The penalty starts this many times stronger, which fills the unmeasured directions sooner."""
 _DAMPING = 0.0075
 """Momentum is held this far below 1 for each subset, as it also carries the subsets' errors along."""
 _TYPICAL_CHORD = 300.0
@@ -57,11 +59,10 @@ class Solver:
         """Take a fixed part of the patient, on another grid, out of the measurements."""
         self._measured -= Projector(self._projector.geometry, grid, self._backend).forward(volume)
 
-    def solve(self, estimate: Array, penalty: Penalty, annealing: float, progress: Progress) -> None:
-        """Improve `estimate` in place. The penalty starts `annealing` times as strong as it ends.
-
-        Voxels that no ray crosses come out 0.
-        """
+    def solve(
+        self, estimate: Array, penalty: Penalty, progress: Progress, floor: Array | None = None
+    ) -> None:
+        """Improve `estimate` in place, keeping it above `floor` or 0. Voxels that no ray crosses come out 0."""
         backend, xp = self._backend, self._backend.xp
         point, gradient, scratch = (backend.zeros(estimate.shape) for _ in range(3))
         # A bound on every subset's curvature keeps the steps safe where subsets differ, as in a half fan.
@@ -85,7 +86,7 @@ class Solver:
             gradient.fill(0)
             self._projector.adjoint(weighted, views, add_to=gradient)
             residual *= weighted
-            now = penalty._replace(strength=penalty.strength * annealing ** (1 - step / (self._steps - 1)))
+            now = penalty._replace(strength=penalty.strength * _ANNEALING ** (1 - step / (self._steps - 1)))
             backend.descend(
                 point,
                 gradient,
@@ -94,9 +95,14 @@ class Solver:
                 scratch,
                 now,
                 momentum.after(float(residual.sum())),
+                floor,
             )
             point, gradient = gradient, point
         estimate[unseen] = 0
+
+    def residual(self, estimate: Array) -> Array:
+        """Projection minus measurement, for every ray, times the root of its weight."""
+        return (self._projector.forward(estimate) - self._measured) * self._backend.xp.sqrt(self._weights)
 
     def misfit(self, estimate: Array) -> float:
         """The typical residual of a ray through the patient, discounted for its noise as the weights are."""

@@ -11,9 +11,6 @@ from eureca.methods.iterative.noise import noise_in_air
 from eureca.projector.backend import Penalty
 from eureca.scan import Scan
 
-ANNEALING = 5.0
-"""The penalty starts this many times stronger, which fills the unmeasured directions sooner."""
-
 _STRENGTH = 0.02
 _TOLERATED_NOISE = 7.5e-4
 """Per mm of voxel size. Noise at this level halves a ray's weight: it equals the projector's own error."""
@@ -31,7 +28,7 @@ class Tuning:
             float(np.sqrt(np.prod(scan.geometry.pixel_at_isocentre))),
         )
         # Views crowded into a short arc tell less than the same number over half a turn.
-        self._views = len(scan) * min(covered_arc(scan.geometry.angles).span / 180, 1)
+        self.views = len(scan) * min(covered_arc(scan.geometry.angles).span / 180, 1)
 
     def relative_noise(self, grid: Grid) -> float:
         voxel = _voxel(grid)
@@ -48,10 +45,10 @@ class Tuning:
         voxel = _voxel(grid)
         along_x, along_y, along_z = (voxel / np.array(grid.spacing)) ** 2
         # Pixels that are coarse for the grid fit it less exactly.
-        strength = _STRENGTH * voxel**3 / max(self._views, 6) * max(self._pitch / voxel / 0.75, 1) ** 2
+        strength = _STRENGTH * voxel**3 / max(self.views, 6) * max(self._pitch / voxel / 0.75, 1) ** 2
         # With a handful of views, the penalty and its leniency toward edges would only sharpen false ones.
-        strength *= self.caution * min(self._views / 3, 1) ** 2
-        edge = _EDGE_HU * self.caution * max(8 / self._views, 1) ** 2
+        strength *= self.caution * min(self.views / 3, 1) ** 2
+        edge = _EDGE_HU * self.caution * max(8 / self.views, 1) ** 2
         return Penalty(
             along_x, along_y, _AXIAL_WEIGHT * along_z, _FLAT_HU * self._per_hu, edge * self._per_hu, strength
         )

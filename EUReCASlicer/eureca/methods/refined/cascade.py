@@ -1,0 +1,56 @@
+"""Refinement by a correction model: its U-Nets and the solver take turns, from coarse voxels to fine ones."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from eureca.analysis.coverage import coverage
+from eureca.geometry import Grid
+from eureca.methods import iterative
+from eureca.methods.base import Outcome, Settings
+from eureca.methods.iterative.pyramid import Pyramid
+from eureca.methods.refined.familiarity import account, out_of_scope, unfamiliar
+from eureca.methods.refined.state import Step, alternate
+from eureca.network import require_torch
+from eureca.network.correction.folder import BUNDLED, Description
+from eureca.progress import Progress, portion
+from eureca.scan import Scan
+
+_UNMEASURED_ERROR_HU = 1000.0
+_AIR_ERROR_HU = 5.0
+"""Where empty rays show that there is nothing."""
+
+
+def run(scan: Scan, grid: Grid, settings: Settings, progress: Progress) -> Outcome:
+    folder = BUNDLED if settings.model is None else Path(settings.model).expanduser().absolute()
+    if reason := out_of_scope(Description.read(folder), scan, grid):
+        outcome = iterative.run(scan, grid, settings, progress)
+        return replace(outcome, details=outcome.details | account(False, f"{reason} The solver ran alone."))
+
+    require_torch()
+    from eureca.methods.refined.bridge import ask
+    from eureca.network.correction.model import CorrectionModel
+    from eureca.network.devices import torch_device
+
+    model = CorrectionModel.load(folder).to(torch_device(settings.device))
+    precision = "bf16" if settings.precision == "bf16" else "fp32"  # auto gives one result on every computer
+    steps = [
+        Step(depth, partial(ask, corrector, precision), solver_steps)
+        for (depth, solver_steps), corrector in zip(model.description.passes, model.correctors, strict=True)
+    ]
+    pyramid = Pyramid(scan, grid, settings.device, portion(progress, 0, 0.6))
+    state = alternate(pyramid, steps, portion(progress, 0.6, 0.95))
+    level, xp = state.level, pyramid.backend.xp
+
+    progress(0.95, "Estimating the error")
+    error = xp.exp(ask(model.errors, precision, state)) * (1000 * model.description.error_factor(len(scan)))
+    error_hu = np.maximum(pyramid.on_grid(error, level), _AIR_ERROR_HU)
+    error_hu[coverage(pyramid.scan, grid=grid.moved(scan.patient.to_world)).views == 0] = _UNMEASURED_ERROR_HU
+
+    outcome = pyramid.outcome(state.estimate * np.float32(scan.mu_water), level)
+    details = {"model": folder.name, "weights_sha256": model.fingerprint, "precision": precision}
+    note = f"The model {folder.name} and the solver took {len(steps)} turns each."
+    details |= account(True, note, unfamiliar(pyramid, outcome.hu))
+    return replace(outcome, details=outcome.details | details, error_hu=error_hu)
