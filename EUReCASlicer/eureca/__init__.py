@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from eureca.analysis.coverage import Coverage, coverage
     from eureca.analysis.metrics import Scores, compare
     from eureca.analysis.panel_offset import panel_offset
+    from eureca.analysis.report import write_report
+    from eureca.analysis.trust import Trust, assess, with_error_estimate
     from eureca.calibration import calibrate
     from eureca.errors import Refusal
     from eureca.geometry import ConeBeam, Grid, PatientFrame
@@ -29,8 +31,8 @@ __version__ = "0.1.0"
 
 __all__ = [
     "ConeBeam", "Corrections", "Coverage", "Grid", "PatientFrame", "Reconstruction", "Refusal", "Scan",
-    "Scores", "Volume", "calibrate", "compare", "coverage", "load", "load_volume", "panel_offset",
-    "reconstruct", "simulate", "torso_phantom",
+    "Scores", "Trust", "Volume", "assess", "calibrate", "compare", "coverage", "load", "load_volume",
+    "panel_offset", "reconstruct", "simulate", "torso_phantom", "with_error_estimate", "write_report",
 ]  # fmt: skip
 
 # Names are imported on first use, so that `import eureca` and `eureca --help` are instant.
@@ -38,6 +40,8 @@ _MODULES = {
     "analysis.coverage": ("Coverage", "coverage"),
     "analysis.metrics": ("Scores", "compare"),
     "analysis.panel_offset": ("panel_offset",),
+    "analysis.report": ("write_report",),
+    "analysis.trust": ("Trust", "assess", "with_error_estimate"),
     "calibration": ("calibrate",),
     "io.corrections.options": ("Corrections",),
     "errors": ("Refusal",),

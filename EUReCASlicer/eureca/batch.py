@@ -1,26 +1,24 @@
 """A cohort of scans to volumes and one table. Each scan leaves a record, for resuming and shards."""
 
-import hashlib
-import json
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from eureca.analysis.metrics import compare
+from eureca.analysis.trust import assess
 from eureca.errors import Refusal
-from eureca.io.inputs import list_files
-from eureca.io.outputs import atomically, check_writable
+from eureca.io import labels
 from eureca.io.scans import load
 from eureca.io.table import write_csv
 from eureca.io.volumes import EXTENSIONS, load_volume
 from eureca.progress import Progress, portion, silent
 from eureca.reconstruction import reconstruct
+from eureca.records import Attempt, Records, shard_of
+from eureca.scan import Scan
+from eureca.volume import Volume
 
 TABLE = "results.csv"
-_RECORDS = "records"
-_NAMED_AFTER_PATIENT = re.compile(r"patient[_ -]", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -47,6 +45,8 @@ class Batch:
             raise Refusal(
                 "The cohort is not a folder. Name the folder that holds one folder or zip per scan."
             )
+        if self.references and not self.references.is_dir():
+            raise Refusal("The references are not a folder. Name the folder that holds one for each scan.")
         others = {path.resolve() for path in (self.output, self.references) if path}
         found = [
             path
@@ -61,9 +61,16 @@ class Batch:
             )
         names = [_name(path).lower() for path in found]
         return {
-            self._label(_name(path) if names.count(_name(path).lower()) == 1 else path.name): path
-            for path in found
+            labels.label(name if names.count(name.lower()) == 1 else path.name, self.anonymous): path
+            for name, path in zip(map(_name, found), found, strict=True)
         }
+
+    def open(self, path: Path) -> tuple[Scan, Volume | None]:
+        """One of the scans, and its reference if it has one."""
+        reference = self._reference(path)
+        volume = load_volume(reference) if reference else None
+        scan = load(path, reference=volume, **self.load)
+        return scan, volume or (load_volume(scan.reference) if scan.reference else None)
 
     def run(
         self,
@@ -75,107 +82,43 @@ class Batch:
 
         A scan that fails gets a row with the reason, and is tried again by the next run.
         """
-        if not 1 <= shard[0] <= shard[1]:
-            raise Refusal(f"There is no shard {shard[0]} of {shard[1]}. Count shards from 1.")
-        scans = self.scans()
-        self._prepare()
-        mine, rows = list(scans.items())[shard[0] - 1 :: shard[1]], []
+        scans, records, rows = self.scans(), Records(self.output), []
+        mine = shard_of(list(scans.items()), shard)
+        references = self.references and self.references.resolve()
+        records.prepare(
+            [self.load, self.select, self.reconstruct, references, self.anonymous],
+            filter(None, [self.cohort, self.references]),
+        )
         for number, (label, path) in enumerate(mine):
-            row = self._record(label)
+            row = records.read(label)
             if row.get("status") != "done" or not (self.output / row["volume"]).exists():
-                row = self._attempt(
-                    label, path, portion(progress, number / len(mine), (number + 1) / len(mine))
-                )
-                with atomically(self.output / _RECORDS / f"{label}.json") as draft:
-                    draft.write_text(json.dumps(row), encoding="utf-8")
+                share = portion(progress, number / len(mine), (number + 1) / len(mine))
+                records.write(label, row := self._attempt(label, path, share))
             rows.append(row)
             report(row)
-            self._write_table(scans)
+            self._write_table(records, scans)
         return rows
 
-    def _write_table(self, scans: dict[str, Path]) -> None:
+    def _write_table(self, records: Records, scans: dict[str, Path]) -> None:
         """From the records of all shards. If another adds one meanwhile, it is written again."""
         written = None
-        while written != (rows := [row for label in scans if (row := self._record(label))]):
+        while written != (rows := [row for label in scans if (row := records.read(label))]):
             write_csv(self.output / TABLE, written := rows)
-
-    def _label(self, name: str) -> str:
-        hidden = self.anonymous or _NAMED_AFTER_PATIENT.match(name)
-        return "scan-" + hashlib.sha256(name.encode(errors="replace")).hexdigest()[:10] if hidden else name
-
-    def _prepare(self) -> None:
-        check_writable(self.output, [self.cohort, *filter(None, [self.references])])
-        if self.references and not self.references.is_dir():
-            raise Refusal("The references are not a folder. Name the folder that holds one for each scan.")
-        stored = self.output / "settings.json"
-        if (
-            self.output.exists()
-            and not (self.output / _RECORDS).is_dir()
-            and (self.output.is_file() or list_files(self.output, deep=False))
-        ):
-            raise Refusal(f"{self.output} already exists and is in use. Name a new folder for the results.")
-        (self.output / _RECORDS).mkdir(parents=True, exist_ok=True)
-        # A digest, as the settings can hold paths that name patients.
-        settings = json.dumps(
-            [
-                self.load,
-                self.select,
-                self.reconstruct,
-                self.references and self.references.resolve(),
-                self.anonymous,
-            ],
-            sort_keys=True,
-            default=str,
-        )
-        digest = json.dumps({"sha256": hashlib.sha256(settings.encode()).hexdigest()})
-        has_results = any(self._record(label).get("status") == "done" for label in self.scans())
-        if has_results and stored.exists() and stored.read_text(encoding="utf-8") != digest:
-            raise Refusal(
-                f"{self.output} holds results made with other settings. Repeat those, or name a new folder."
-            )
-        with atomically(stored) as draft:
-            draft.write_text(digest, encoding="utf-8")
-
-    def _record(self, label: str) -> dict[str, Any]:
-        path = self.output / _RECORDS / f"{label}.json"
-        return dict(json.loads(path.read_bytes())) if path.exists() else {}
 
     def _attempt(self, label: str, path: Path, progress: Progress) -> dict[str, Any]:
         row: dict[str, Any] = {"scan": label, "status": "failed"}
-        cancelled: list[BaseException] = []
-
-        def relay(fraction: float, step: str) -> None:
-            try:
-                progress(fraction, f"{label}: {step}")
-            except Exception as stop:
-                cancelled.append(stop)
-                raise
-
-        try:
-            reference = self._reference(path)
-            volume = load_volume(reference) if reference else None
-            scan = load(path, reference=volume, **self.load)
-            volume = volume or (load_volume(scan.reference) if scan.reference else None)
+        with Attempt(_name(path), label, progress) as attempt:
+            scan, volume = self.open(path)
             result = reconstruct(
-                scan.select(**self.select), reference=volume, progress=relay, **self.reconstruct
+                scan.select(**self.select), reference=volume, progress=attempt.progress, **self.reconstruct
             )
             result.save(self.output / f"{label}.nii.gz")
             row |= {"volume": f"{label}.nii.gz", "format": scan.history["format"]}
             row |= {key: result.provenance[key] for key in ("method", "views", "seconds")}
             row |= compare(result, volume).as_dict() if volume else {}
+            row |= assess(result, scan, device=self.reconstruct.get("device", "auto")).as_dict()
             return row | {"status": "done", "message": " ".join(result.warnings)}
-        except Exception as failure:  # one scan must not stop the cohort
-            if cancelled:
-                raise
-            message = (
-                str(failure)
-                if isinstance(failure, Refusal)
-                else f"Stopped by {type(failure).__name__}. Run this scan alone to see more."
-            )
-            name = re.escape(_name(path))
-            # The name is replaced in file names and paths, and not where it is a word or a number.
-            in_paths = rf"(?<=[/\\]){name}|^{name}|{name}(?=[/\\]|\.\w)"
-            return row | {"message": re.sub(in_paths, lambda _: label, message, flags=re.IGNORECASE)}
+        return row | {"message": attempt.failure}
 
     def _reference(self, scan: Path) -> Path | None:
         if self.references is None:

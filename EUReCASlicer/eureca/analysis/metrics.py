@@ -2,6 +2,7 @@
 
 import logging
 import math
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ _log = logging.getLogger("eureca")
 
 REGIONS = ("valid", "grid")
 SOFT_TISSUE_HU = (-160, 240)
+_SKIN_HU = -500
 
 
 @dataclass(frozen=True)
@@ -50,17 +52,25 @@ class Scores:
             for name, value in asdict(self).items()
         }
 
-    def __str__(self) -> str:
+    def lines(self) -> list[tuple[str, str]]:
+        """Labelled for people."""
         where = {"valid": "measured in both volumes", "grid": "the whole grid"}[self.region]
         fit = "{:.4f} × HU {:+.1f}, fitted to the reference".format(*self.hu_fit) if self.hu_fit else "none"
-        return (
-            f"PSNR              {self.psnr_db:.2f} dB\n"
-            f"SSIM              {self.ssim:.4f} tri-planar, {self.ssim_3d:.4f} 3-D\n"
-            f"Soft-tissue MAE   {self.soft_tissue_mae_hu:.1f} HU\n"
-            f"Soft-tissue bias  {self.soft_tissue_bias_hu:+.1f} HU\n"
-            f"Region            {self.region}: {where}, {self.voxels:,} voxels\n"
-            f"HU fit            {fit}"
-        )
+        return [
+            ("PSNR", f"{self.psnr_db:.2f} dB"),
+            ("SSIM", f"{self.ssim:.4f} tri-planar, {self.ssim_3d:.4f} 3-D"),
+            ("Soft-tissue MAE", f"{self.soft_tissue_mae_hu:.1f} HU"),
+            ("Soft-tissue bias", f"{self.soft_tissue_bias_hu:+.1f} HU"),
+            ("Region", f"{self.region}: {where}, {self.voxels:,} voxels"),
+            ("HU fit", fit),
+        ]
+
+    def __str__(self) -> str:
+        return in_columns(self.lines())
+
+
+def in_columns(lines: Iterable[tuple[str, str]]) -> str:
+    return "\n".join(f"{label:<18}{text}" for label, text in lines)
 
 
 def compare(
@@ -108,6 +118,15 @@ def shared_region(volume: Volume, reference: Volume) -> np.ndarray:
     """The voxels of `volume` that were measured in both."""
     theirs = resample(reference.measured().astype(np.uint8), reference.grid, volume.grid, 0)
     return volume.measured() & (theirs > 0)
+
+
+def body_mask(hu: np.ndarray) -> np.ndarray:
+    """Above −500 HU, and what that encloses in each slice, such as the lungs."""
+    from scipy import ndimage
+
+    in_plane = ndimage.generate_binary_structure(3, 1) & (np.arange(3) == 1)[:, None, None]
+    air, _ = ndimage.label(np.pad(hu <= _SKIN_HU, ((0, 0), (1, 1), (1, 1)), constant_values=True), in_plane)
+    return np.asarray(air[:, 1:-1, 1:-1] != air[:, :1, :1])
 
 
 def score(hu: np.ndarray, truth: np.ndarray, valid: np.ndarray | None = None) -> Scores:

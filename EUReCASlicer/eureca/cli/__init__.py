@@ -26,6 +26,7 @@ COMMANDS = {
     "calibrate": "fit and save an HU calibration from a phantom scan",
     "batch": "reconstruct and score a cohort",
     "train": "train or fine-tune a model on a folder of CTs",
+    "evaluate": "compare methods and models on a cohort, in tables and figures",
     "models": "list, download, remove or check the published models",
     "doctor": "say what is installed, and which device is used and why",
 }

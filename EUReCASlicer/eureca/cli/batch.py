@@ -1,7 +1,6 @@
 """`eureca batch`"""
 
-import re
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from eureca.cli import options
@@ -21,21 +20,7 @@ def configure(parser: ArgumentParser) -> None:
         required=True,
         help="for the volumes and results.csv; run again to resume",
     )
-    parser.add_argument(
-        "--references",
-        metavar="DIR",
-        type=options.path,
-        help="one for each scan, under its name (default: the export's own)",
-    )
-    parser.add_argument(
-        "--shard",
-        metavar="I/N",
-        type=_shard,
-        default=(1, 1),
-        help="do every Nth scan from the Ith, counted from 1",
-    )
-    parser.add_argument("--anonymous", action="store_true", help="label the scans by a hash of their names")
-    parser.add_argument("--labels", action="store_true", help="only print which scan has which label")
+    options.add_cohort(parser)
     options.add_method(parser)
     options.add_views(parser)
     options.add_grid(parser)
@@ -60,9 +45,3 @@ def run(arguments: Namespace) -> None:
     if rows and failed == len(rows):
         raise Refusal(f"All {failed} scans failed. {arguments.output / TABLE} gives the reasons.")
     print(f"{len(rows) - failed} done, {failed} failed. See {arguments.output / TABLE}.")
-
-
-def _shard(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"(\d+)/(\d+)", text)):
-        raise ArgumentTypeError(f"{text!r} is not like 2/8")
-    return int(match[1]), int(match[2])

@@ -18,6 +18,11 @@ def configure(parser: ArgumentParser) -> None:
         default="eureca-demo",
         help="(default eureca-demo)",
     )
+    parser.add_argument(
+        "--method",
+        choices=("refined", "iterative"),
+        help="shown beside fdk (default refined, which needs PyTorch)",
+    )
     options.add_device(parser)
 
 
@@ -37,8 +42,10 @@ def run(arguments: Namespace) -> None:
         scan = eureca.simulate(
             phantom, views=20, photons=1e5, device=arguments.device, progress=portion(progress, 0, 0.1)
         )
-        fdk = eureca.reconstruct(scan, "fdk", device=arguments.device, progress=portion(progress, 0.1, 0.2))
-        result = eureca.reconstruct(scan, device=arguments.device, progress=portion(progress, 0.2, 1))
+        result = eureca.reconstruct(
+            scan, arguments.method, device=arguments.device, progress=portion(progress, 0.1, 0.9)
+        )
+        fdk = eureca.reconstruct(scan, "fdk", device=arguments.device, progress=portion(progress, 0.9, 1))
     scan.save(folder / "scan")
     phantom.save(folder / "phantom.nii.gz")
     result.save(folder / "reconstruction.nii.gz")
@@ -47,8 +54,11 @@ def run(arguments: Namespace) -> None:
         scores = eureca.compare(volume, phantom)
         print(f"\n{volume.describe()}\n{scores}")
         columns[f"{volume.provenance['method']}, 20 views: {scores.psnr_db:.1f} dB"] = volume.hu
+    trust = eureca.assess(result, scan, device=arguments.device)
+    print(trust)
+    eureca.write_report(folder / "report.html", result, scan, reference=phantom, trust=trust)
     save_slices(columns, result.grid, (-84, 18, 26), folder / "comparison.png")
     print(
-        f"\nWrote reconstruction.nii.gz, comparison.png, phantom.nii.gz and scan in {folder}. "
+        f"\nWrote reconstruction.nii.gz, comparison.png, report.html, phantom.nii.gz and scan in {folder}. "
         "Research use only."
     )

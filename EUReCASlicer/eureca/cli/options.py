@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace
 from dataclasses import fields
 from pathlib import Path
@@ -68,14 +69,19 @@ def open_scan(arguments: Namespace) -> eureca.Scan:
 
 
 def add_method(parser: ArgumentParser) -> None:
+    kinds = ". ".join(f"{name}: {text[0].lower()}{text[1:]}" for name, text in METHODS.items())
+    parser.add_argument("--method", metavar="M", choices=METHODS, help=f"{kinds} (default {DEFAULT_METHOD})")
     parser.add_argument(
-        "--method", choices=METHODS, help=f"(default {DEFAULT_METHOD}, or network with --model)"
+        "--model",
+        metavar="NAME|DIR",
+        help="for refined, instead of the bundled one, or for network; see `eureca models`",
     )
-    parser.add_argument("--model", metavar="NAME|DIR", help="for the network; see `eureca models`")
-    parser.add_argument(
-        "--precision", choices=PRECISIONS, default="auto", help="for the network (default auto)"
-    )
+    add_precision(parser)
     add_device(parser)
+
+
+def add_precision(parser: ArgumentParser) -> None:
+    parser.add_argument("--precision", choices=PRECISIONS, default="auto", help="of a model (default auto)")
 
 
 def method(arguments: Namespace) -> dict[str, Any]:
@@ -120,6 +126,31 @@ def add_grid(parser: ArgumentParser) -> None:
 
 def add_device(parser: ArgumentParser) -> None:
     parser.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto", help="(default auto)")
+
+
+def add_cohort(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("cohort")
+    group.add_argument(
+        "--references",
+        metavar="DIR",
+        type=path,
+        help="one for each scan, under its name (default: the export's own)",
+    )
+    group.add_argument(
+        "--shard",
+        metavar="I/N",
+        type=_shard,
+        default=(1, 1),
+        help="do every Nth scan from the Ith, counted from 1",
+    )
+    group.add_argument("--anonymous", action="store_true", help="label the scans by a hash of their names")
+    group.add_argument("--labels", action="store_true", help="only print which scan has which label")
+
+
+def _shard(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"(\d+)/(\d+)", text)):
+        raise ArgumentTypeError(f"{text!r} is not like 2/8")
+    return int(match[1]), int(match[2])
 
 
 def _view_count(text: str) -> int | None:

@@ -1,11 +1,9 @@
 """Seeded procedural bodies and physics phantoms, to widen a small set of training CTs."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from eureca.errors import Refusal
-from eureca.simulation.body_parts import head, pelvis, torso
+from eureca.simulation.body_parts import CanvasFor, head, pelvis, torso
 from eureca.simulation.shapes import Canvas, Shape, random_turn
 from eureca.volume import Volume
 
@@ -43,13 +41,13 @@ def _couch(canvas: Canvas, rng: np.random.Generator, half_width: float, top: flo
     canvas.paint(centre, (half_width - wall, half - wall, 900), rng.uniform(-980, -860), "box")
 
 
-def _phantom(rng: np.random.Generator, canvas_for: Callable[[float, float, float], Canvas]) -> Canvas:
+def _phantom(rng: np.random.Generator, canvas_for: CanvasFor) -> Canvas:
     """A block of water or plastic with rods, spheres, slabs, holes and beads."""
     shapes: tuple[Shape, ...] = ("cylinder", "box", "ellipsoid")
     shape = shapes[rng.choice(3, p=[0.65, 0.25, 0.1])]
     width = rng.uniform(40, 165)
     radii = np.array([width, width * rng.choice([1, rng.uniform(0.55, 1)]), rng.uniform(40, 146)])
-    canvas = canvas_for(*2 * radii[:2], min(300, 2 * radii[2] + 24))
+    canvas = canvas_for(2 * radii[0], 2 * radii[1], min(300, 2 * radii[2] + 24))
     if rng.random() < 0.5:
         canvas.paint((0, 0, 0), radii, rng.choice([120, 340, 990]), shape)
         radii -= rng.uniform(2, 10)
@@ -61,8 +59,8 @@ def _phantom(rng: np.random.Generator, canvas_for: Callable[[float, float, float
 
     for _ in range(rng.integers(3)):
         level, half = rng.uniform(-0.8, 0.8) * radii[2], rng.uniform(3, 25)
-        size = (*radii[:2] * rng.uniform(0.5, 0.95), half)
-        canvas.paint((0, 0, level), size, material(), "box" if shape == "box" else "cylinder", inside=True)
+        slab = (*radii[:2] * rng.uniform(0.5, 0.95), half)
+        canvas.paint((0, 0, level), slab, material(), "box" if shape == "box" else "cylinder", inside=True)
     for _ in range(rng.integers(4)):
         count, ring, size = rng.integers(1, 10), rng.uniform(0.2, 0.75), rng.uniform(2, 0.14 * width + 2)
         level, half = rng.uniform(-0.6, 0.6) * radii[2], rng.choice([rng.uniform(8, 40), 300])
@@ -71,9 +69,9 @@ def _phantom(rng: np.random.Generator, canvas_for: Callable[[float, float, float
             canvas.paint(centre, (size, size, half), material(), "cylinder", inside=True)
     for _ in range(rng.integers(12)):
         solid = shapes[rng.integers(3)]
-        size = rng.uniform(2, 0.2 * width, 1 if solid == "ellipsoid" else 3)
+        sizes = rng.uniform(2, 0.2 * width, 1 if solid == "ellipsoid" else 3)
         turn = random_turn(rng, rng.choice([0, 90]))
-        canvas.paint(rng.uniform(-0.6, 0.6, 3) * radii, size, material(), solid, turn, inside=True)
-    beads = rng.uniform(-0.55, 0.55, (rng.choice([0, rng.integers(1, 16)]), 3)) * radii
+        canvas.paint(rng.uniform(-0.6, 0.6, 3) * radii, sizes, material(), solid, turn, inside=True)
+    beads = rng.uniform(-0.55, 0.55, (rng.choice([0, int(rng.integers(1, 16))]), 3)) * radii
     canvas.beads(beads, rng.uniform(0.8, 2.5), rng.uniform(1000, 4000))
     return canvas

@@ -30,7 +30,7 @@ def torso(rng: Generator, canvas_for: CanvasFor) -> Canvas:
     lung = rng.uniform(-880, -700)
     for side in _SIDES:
         middle, radii = np.array([side * 0.44 * a, 0.04 * b, dome + 40]), (0.39 * a, 0.72 * b, 150)
-        canvas.paint(middle + (0, 0, 25), np.multiply(radii, (1, 1, rng.uniform(0.7, 0.9))), lung)
+        canvas.paint(np.add(middle, (0, 0, 25)), np.multiply(radii, (1, 1, rng.uniform(0.7, 0.9))), lung)
         _vessels(canvas, rng, middle - (side * 0.25 * a, 0, -20), side, blood)
         kidney = (side * 0.45 * a, 0.36 * b, dome - rng.uniform(115, 145))
         _organ(canvas, rng, kidney, (25, 27, 52), 0.7 * blood)
@@ -185,10 +185,12 @@ def _spine(
     levels, phase = np.arange(lowest + rng.uniform(0, pitch), highest, pitch), rng.uniform(0, 7)
     for z in levels:
         body = np.array([3 * np.sin(z / 70 + 2 * phase), y - 6 + 6 * np.sin(z / 110 + phase), z])
-        canal, size = body + (0, 1.25 * radius, 0), np.array([radius, 0.85 * radius, 0.4 * pitch])
+        canal, size = np.add(body, (0, 1.25 * radius, 0)), np.array([radius, 0.85 * radius, 0.4 * pitch])
         canvas.paint(body, (*size[:2], 0.6 * pitch), 80, "cylinder")
-        canvas.paint(canal + (0, 4, 0), (1.7 * radius, 5, 0.25 * pitch), cortex)
-        canvas.paint(canal + (0, 0.7 * radius, -4), (4, 0.7 * radius, 0.3 * pitch), cortex, inside=True)
+        canvas.paint(np.add(canal, (0, 4, 0)), (1.7 * radius, 5, 0.25 * pitch), cortex)
+        canvas.paint(
+            np.add(canal, (0, 0.7 * radius, -4)), (4, 0.7 * radius, 0.3 * pitch), cortex, inside=True
+        )
         canvas.paint(canal, (12, 12, 0.3 * pitch), cortex, "cylinder")
         canvas.paint(canal, (7.5, 7.5, pitch), 25, "cylinder")
         canvas.paint(body, size, cortex, "cylinder")

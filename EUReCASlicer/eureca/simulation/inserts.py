@@ -54,7 +54,7 @@ def soft_tissue_places(
     apart: float = 0,
     allowed: np.ndarray | None = None,
 ) -> np.ndarray:
-    """Up to `count` random points in LPS, `apart` mm from each other, with soft tissue `radius` mm about them.
+    """Up to `count` random points in LPS, `apart` mm apart, with soft tissue `radius` mm about them.
 
     `allowed` is a mask on the CT's grid that they must keep to as well.
     """

@@ -1,6 +1,6 @@
 """A simulated scan of a CT."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -68,7 +68,7 @@ def simulate(
     if isocentre is None:
         isocentre = volume.isocentre or tuple(volume.grid.centre)
     patient = PatientFrame(
-        position or volume.position or "HFS", tuple(isocentre), tuple(_turn(rotation).T.ravel()), "ct"
+        position or volume.position or "HFS", tuple(isocentre), tuple(rotation_matrix(rotation).T.ravel()), "ct"
     )
     if trajectory == "four" and start is None:
         start = four_view_start(patient, Arc(0, 360))
@@ -83,7 +83,8 @@ def simulate(
         )
 
     backend = choose_backend(device)
-    attenuation, grid = _on_device(volume.hu, volume.grid.moved(patient.from_world), mu_water, backend)
+    local = volume.grid.moved(patient.from_world)
+    attenuation, grid = on_device(volume.hu, local, lambda hu: to_attenuation(hu, mu_water), backend)
     projector = Projector(patient.as_supine(geometry), grid, backend)
     projections, random = np.empty(geometry.shape, np.float32), np.random.default_rng([seed, 1])
     for first in range(0, len(geometry), _CHUNK):
@@ -149,7 +150,7 @@ def _between_blades(geometry: ConeBeam, blades: Sequence[float]) -> np.ndarray:
     return np.outer(rows.all(axis=0), columns.all(axis=0))
 
 
-def _turn(degrees: Sequence[float]) -> np.ndarray:
+def rotation_matrix(degrees: Sequence[float]) -> np.ndarray:
     """About x, then y, then z, each by the right-hand rule."""
     if len(degrees) != 3 or not np.isfinite(degrees).all():
         raise Refusal("The rotation must be three finite angles in degrees.")
@@ -161,8 +162,10 @@ def _turn(degrees: Sequence[float]) -> np.ndarray:
     return matrix
 
 
-def _on_device(hu: np.ndarray, grid: Grid, mu_water: float, backend: Backend) -> tuple[Array, Grid]:
-    """Attenuation in the projector's layout. A flipped or permuted CT is restacked, for the faster kernel."""
+def on_device(
+    hu: np.ndarray, grid: Grid, from_hu: Callable[[np.ndarray], np.ndarray], backend: Backend
+) -> tuple[Array, Grid]:
+    """Converted, in the projector's layout. A flipped or permuted CT is restacked, for the faster kernel."""
     values, nearest = hu.T, np.abs(grid.axes).argmax(axis=1)
     if np.allclose(np.abs(grid.axes).max(axis=1), 1, atol=1e-10, rtol=0):
         values = np.flip(values.transpose(nearest), tuple(np.flatnonzero(grid.axes[range(3), nearest] < 0)))
@@ -172,7 +175,7 @@ def _on_device(hu: np.ndarray, grid: Grid, mu_water: float, backend: Backend) ->
     attenuation = backend.zeros(grid.size)
 
     def convert(y: int) -> None:
-        attenuation[:, y, :length] = backend.xp.asarray(to_attenuation(values[:, y], mu_water))
+        attenuation[:, y, :length] = backend.xp.asarray(from_hu(values[:, y]))
 
     backend.for_each(grid.size[1], convert)
     return attenuation, grid

@@ -14,7 +14,11 @@ from eureca.volume import Volume
 Shape = Literal["ellipsoid", "cylinder", "box"]
 Box = tuple[slice, ...]
 
-_ROUND_AXES = {"ellipsoid": [(0, 1, 2)], "cylinder": [(0, 1), (2,)], "box": [(0,), (1,), (2,)]}
+_ROUND_AXES: dict[Shape, list[tuple[int, ...]]] = {
+    "ellipsoid": [(0, 1, 2)],
+    "cylinder": [(0, 1), (2,)],
+    "box": [(0,), (1,), (2,)],
+}
 
 
 def solid(

@@ -35,6 +35,8 @@ def test_a_batch_goes_on_past_a_bad_scan_and_writes_one_safe_table(cohort, capsy
     assert (formula["scan"], formula["status"]) == ("'=SUM(1)", "done")
     assert (bad["status"], "zip is damaged" in bad["message"]) == ("failed", True)
     assert float(scored["psnr_db"]) > 25
+    assert float(scored["residual_unused_mm"]) > float(scored["expected_unused_mm"]) > 0
+    assert "The result" in scored["verdict"]
     assert eureca.load_volume(f"out/{hidden['volume']}").provenance["views"] == 20
     names = [file.name for file in cohort.parent.glob("out/**/*")]
     assert exports.IDENTIFIER not in str([table(cohort), capsys.readouterr(), names])

@@ -10,7 +10,7 @@ from PIL import Image
 
 import eureca
 from eureca.cli import COMMANDS, main
-from support.analytic import BODY, scan_of, small_beam
+from support.analytic import BODY, ct_of, scan_of, small_beam
 
 
 @pytest.fixture
@@ -41,6 +41,7 @@ def test_the_demo_ends_with_a_volume_scores_and_a_picture(run):
     assert run("demo -o out/demo").out.count("PSNR") == 2
     assert eureca.compare("out/demo/reconstruction.nii.gz", "out/demo/phantom.nii.gz").psnr_db > 32
     assert np.array(Image.open("out/demo/comparison.png")).std() > 30
+    assert "The result agrees" in Path("out/demo/report.html").read_text(encoding="utf-8")
 
 
 def test_options_reach_the_result(run):
@@ -52,6 +53,19 @@ def test_options_reach_the_result(run):
     assert result.grid == eureca.Grid.centred((20, 22, 10), 5)
     assert (result.provenance["method"], result.provenance["mu_water"]) == ("fdk", 0.021)
     assert result.provenance["angles"] == pytest.approx([300, 330, 358, 30], abs=4)
+
+
+def test_a_result_comes_with_its_verdict_and_on_request_a_report_and_an_error_map(run):
+    printed = run(
+        "reconstruct scan -o a.nii --method fdk --views 6 --voxel 2 --report a.html --error-map e.nii"
+    )
+    assert "Residual, unused" in printed.out
+    assert "disagrees with the measurements" in printed.out
+    assert "disagrees with the measurements" in Path("a.html").read_text(encoding="utf-8")
+    result, estimate = eureca.load_volume("a.nii"), eureca.load_volume("e.nii")
+    assert estimate.grid == result.grid
+    error = np.abs(result.hu - ct_of(BODY, result.grid, 1).hu)
+    assert np.corrcoef(error.ravel(), estimate.hu.ravel())[0, 1] > 0.7
 
 
 def test_info_coverage_and_doctor_report(run):
@@ -73,6 +87,10 @@ def test_info_coverage_and_doctor_report(run):
         ("reconstruct scan -o a.nii --views many", "whole number"),
         ("reconstruct scan -o a.nii --angles 0 0.8 1.6", "radians"),
         ("reconstruct scan -o a.nii --axes varian", "records that its axes are iec"),
+        ("reconstruct scan -o a.nii --report a.pdf", "ends in .html"),
+        ("reconstruct scan -o a.nii --error-map a.nii", "over or into the result"),
+        ("reconstruct scan -o a.nii --error-map scan/projections.mha", "overwrite an input"),
+        ("reconstruct scan -o a.nii --error-map e.nii --voxel 8", "no error map"),
         ("reconstruct scan", "required"),
         ("simulate scan/projections.mha -o scan", "overwrite an input"),
         ("simulate scan/scan.json -o new", "not a NIfTI"),
