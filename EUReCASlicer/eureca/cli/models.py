@@ -58,7 +58,7 @@ def _list(arguments: argparse.Namespace) -> None:
 
 def _download(arguments: argparse.Namespace) -> None:
     with progress_bar() as progress:
-        model = download_model(arguments.name, _consent(arguments.yes), progress)
+        model = download_model(arguments.name, ask_consent(arguments.yes), progress)
     print(f"{model.name} is in {model.path}")
 
 
@@ -73,7 +73,7 @@ def _check(arguments: argparse.Namespace) -> None:
     reported_for(model)
     require_torch()
     with progress_bar() as progress:
-        demo = read_demo(arguments.demo or download_demo(_consent(arguments.yes), progress))
+        demo = read_demo(arguments.demo or download_demo(ask_consent(arguments.yes), progress))
     with progress_bar() as progress:
         comparisons = check_model(model, demo, arguments.device, arguments.precision, progress)
     print("Views  PSNR (dB)  authors'  3-D SSIM  authors'")
@@ -90,7 +90,7 @@ def _check(arguments: argparse.Namespace) -> None:
     print(f"{model.name} agrees with its authors' scores.")
 
 
-def _consent(given: bool) -> Consent:
+def ask_consent(given: bool) -> Consent:
     def ask(notice: str) -> bool:
         print(notice, file=sys.stderr)
         if given:

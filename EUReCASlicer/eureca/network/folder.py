@@ -7,9 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from eureca.errors import Refusal
+from eureca.geometry import ConeBeam
+from eureca.geometry.machines import Machine
 from eureca.network.catalogue import PUBLISHED, TrainedViews
 from eureca.network.config import Architecture, Frame
-from eureca.network.options import parse_options, read_architecture, read_frame, read_trained_views
+from eureca.network.options import (
+    parse_options,
+    read_architecture,
+    read_frame,
+    read_machines,
+    read_trained_views,
+)
 
 OPTIONS_FILE, MANIFEST_FILE = "train_opt.ini", "manifest.json"
 MODULES = (
@@ -20,6 +28,7 @@ MODULES = (
 )
 WEIGHT_FILES = {module: f"latest_net_{module}.safetensors" for module in MODULES}
 REMEDY = "Copy or download the whole model again."
+_SHIFT_SLACK = 10.0  # mm at the panel
 
 
 @dataclass(frozen=True)
@@ -30,6 +39,7 @@ class ModelFolder:
     architecture: Architecture
     frame: Frame
     trained: TrainedViews | None
+    machines: tuple[Machine, ...] = ()
 
     @classmethod
     def open(cls, path: str | Path) -> ModelFolder:
@@ -48,13 +58,21 @@ class ModelFolder:
         try:
             options = parse_options((path / OPTIONS_FILE).read_text("utf-8-sig", errors="replace"))
             trained = PUBLISHED[path.name].trained if path.name in PUBLISHED else read_trained_views(options)
-            return cls(path, read_architecture(options), read_frame(options), trained)
+            return cls(path, read_architecture(options), read_frame(options), trained, read_machines(options))
         except (Refusal, OSError) as problem:
             raise Refusal(f"{path / OPTIONS_FILE} cannot be used. {problem} {REMEDY}") from None
 
     @property
     def name(self) -> str:
         return self.path.name
+
+    def knows_panel(self, geometry: ConeBeam) -> bool:
+        """Whether training showed the model this panel at this shift, with 0 in the rays that miss it."""
+        shift = float(geometry.shift_u.mean())
+        return any(
+            machine.has_panel_of(geometry) and abs(machine.shift_u - shift) <= _SHIFT_SLACK
+            for machine in self.machines
+        )
 
     def revision(self) -> tuple[tuple[int, int], ...]:
         """Changes whenever a weight file does."""

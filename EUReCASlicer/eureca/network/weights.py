@@ -10,6 +10,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
 from eureca.errors import Refusal
+from eureca.network.catalogue import TrainedViews
 from eureca.network.config import Frame
 from eureca.network.folder import MANIFEST_FILE, OPTIONS_FILE, REMEDY, WEIGHT_FILES, ModelFolder
 from eureca.network.model import Network
@@ -36,7 +37,7 @@ def load_network(folder: ModelFolder, progress: Progress = silent) -> LoadedWeig
             stored = load_file(path)
         except (OSError, SafetensorError) as problem:
             raise Refusal(f"{path} cannot be read ({problem}). {REMEDY}") from None
-        if fault := _fault(stored, module):
+        if fault := fault_in(stored, module):
             raise Refusal(f"{path} {fault}. {REMEDY}")
         # Copies, because a tensor that maps its file would lock it, or fail when it is replaced.
         like = torch.empty(0, dtype=torch.float32)
@@ -46,7 +47,8 @@ def load_network(folder: ModelFolder, progress: Progress = silent) -> LoadedWeig
     return LoadedWeights(network.eval(), checksums)
 
 
-def _fault(stored: dict[str, Tensor], module: nn.Module) -> str | None:
+def fault_in(stored: dict[str, Tensor], module: nn.Module) -> str | None:
+    """What keeps these tensors from being the module's, as the end of a sentence."""
     expected = module.state_dict()
     for key, tensor in expected.items():
         if key not in stored:
@@ -56,17 +58,23 @@ def _fault(stored: dict[str, Tensor], module: nn.Module) -> str | None:
         if not (stored[key].is_floating_point() and stored[key].float().sum().isfinite()):
             return f"has the tensor {key} with values that are not finite real numbers"
     if unknown := sorted(stored.keys() - expected.keys()):
-        return f"has the tensor {unknown[0]}, for which the network of its {OPTIONS_FILE} has no place"
+        return f"has the tensor {unknown[0]}, for which the network has no place"
     return None
 
 
-def save_network(network: Network, frame: Frame, path: Path) -> ModelFolder:
+def save_network(
+    network: Network,
+    frame: Frame,
+    path: Path,
+    trained: TrainedViews | None = None,
+    machines: tuple[str, ...] = (),
+) -> ModelFolder:
     """Write a model folder in the published layout."""
     path.mkdir(parents=True, exist_ok=True)
     for name, file in WEIGHT_FILES.items():
         tensors = network.get_submodule(name).state_dict()
         save_file({key: tensor.contiguous() for key, tensor in tensors.items()}, path / file)
-    (path / OPTIONS_FILE).write_text(format_options(network.architecture, frame), "utf-8")
+    (path / OPTIONS_FILE).write_text(format_options(network.architecture, frame, trained, machines), "utf-8")
     folder = ModelFolder.open(path)
     manifest = {"sha256": {file: folder.checksum(name) for name, file in WEIGHT_FILES.items()}}
     (path / MANIFEST_FILE).write_text(json.dumps(manifest, indent=1) + "\n", "utf-8")

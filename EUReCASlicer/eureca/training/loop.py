@@ -64,11 +64,7 @@ def fit(
         settings: whatever else decides the result, as JSON values. A checkpoint with others is refused.
     """
     team = processes()
-    if schedule.batch % team.num_processes:
-        raise Refusal(
-            f"A batch of {schedule.batch} cannot be shared by {team.num_processes} processes. "
-            "Set batch in [schedule] to a multiple of their number."
-        )
+    schedule.require_shareable(team.num_processes)
     model.to(team.device)
     broadcast(list(model.state_dict().values()))
     optimiser = Optimiser(model, schedule, rate_factors or {})
@@ -168,7 +164,7 @@ class _Stepper:
     def _report_skipped(self, step: int, used: int) -> None:
         batch = self._schedule.batch
         self._skipped_in_a_row = 0 if used else self._skipped_in_a_row + 1
-        if used < batch and self._team.is_main_process:
+        if used < batch:
             _log.warning(
                 "Step %d skipped %d of %d samples: the loss or its gradient is not finite.",
                 *(step, batch - used, batch),

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from eureca.errors import require_range
+from eureca.errors import Refusal, require_range
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,13 @@ class Schedule:
         require_range("clip", self.clip, 1e-9, 1e9)
         for beta in self.betas:
             require_range("One of betas", beta, 0, 0.99999)
+
+    def require_shareable(self, processes: int) -> None:
+        if self.batch % processes:
+            raise Refusal(
+                f"A batch of {self.batch} cannot be shared by {processes} processes. "
+                "Set batch under [schedule] to a multiple of their number."
+            )
 
     def rate(self, step: int) -> float:
         """The learning rate of a step, counted from 0."""
