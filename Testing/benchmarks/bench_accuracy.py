@@ -1,70 +1,46 @@
-"""PSNR on real CTs: python Testing/benchmarks/bench_accuracy.py [protocol|others]"""
+"""The accuracy protocol on itk-rtk's projections, so that no method is scored on its own projector."""
 
-import logging
-import sys
+import argparse
 
 import numpy as np
-from harness import DATA, report, timed
+from harness import cost_of, record
+from inputs import fine_ct, projected_by_rtk
 
 import eureca
-from eureca.geometry import MACHINES, Arc
-from eureca.geometry.trajectories import trajectory_angles, trajectory_arc
-from eureca.units import to_attenuation
+from eureca.methods import DEFAULT_METHOD, METHODS
 
-TARGETS = {10: 27.5, 20: 32, 50: 37, 100: 39.5}
-SPARSE = {"two": None, "four": None, "arc90": 30, "arc120": 30}
+CTS = ("abdomen_05_fine", "thorax_10_fine")
+CASES = {str(case): case for case in (10, 20, 50, 100, "two", "four", "arc90", "arc120")}
+ITERATIVE_TARGETS = {10: 27.5, 20: 32, 50: 37, 100: 39.5}
 
 
-def protocol():
-    """Projections by itk-rtk, so that the method is not scored on its own projector."""
-    from support import rtk_peer
+def measure(name, views, method, model):
+    scan, results = eureca.load(projected_by_rtk(name, views)).decoded(), []
+    cost = cost_of(lambda: results.append(eureca.reconstruct(scan, method, model=model)))
+    scores = eureca.compare(results[0], fine_ct(name), "grid")
+    return scores.psnr_db, scores.ssim, scores.soft_tissue_mae_hu, scores.soft_tissue_bias_hu, cost.cpu
 
-    cts = [eureca.load_volume(path) for path in sorted(DATA.glob("ct/val/*_fine.nii.gz"))]
-    cases = {views: np.linspace(-126, 85, views) for views in TARGETS}
-    cases |= {
-        name: trajectory_angles(name, trajectory_arc(name, Arc(0, 360)), views)
-        for name, views in SPARSE.items()
-    }
-    for name, angles in cases.items():
-        beam, rows = MACHINES["halcyon"].geometry(angles), []
-        for ct in cts:
-            scan = eureca.Scan(
-                rtk_peer.project(to_attenuation(ct.hu, 0.02), ct.grid, beam), beam, eureca.PatientFrame("HFS")
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--methods", nargs="+", choices=METHODS, default=["fdk", DEFAULT_METHOD])
+    parser.add_argument("--views", nargs="+", choices=CASES, default=CASES)
+    parser.add_argument("--model", help="a name or folder, for the methods that take one")
+    options = parser.parse_args()
+    for views in map(CASES.get, options.views):
+        for method in options.methods:
+            model = None if method in ("fdk", "iterative") else options.model
+            rows = [measure(name, views, method, model) for name in CTS]
+            psnr, ssim, error, bias, seconds = np.mean(rows, axis=0)
+            each = ", ".join(f"{row[0]:.2f}" for row in rows)
+            target = ITERATIVE_TARGETS.get(views) if method == "iterative" else None
+            record(
+                f"accuracy, {method}, views {views}",
+                f"{psnr:.2f} dB ({each}), SSIM {ssim:.3f}, soft-tissue MAE {error:.1f} HU, "
+                f"bias {bias:+.0f} HU, {seconds:.1f} CPU s" + (f"; target {target} dB" if target else ""),
+                target and psnr >= target,
             )
-            rows.append(measure(scan, ct))
-        target = TARGETS.get(name)
-        summarise(f"{name}", rows, target)
-
-
-def others():
-    """CTs that the method was not tuned on, with 20,000 photons per pixel, turned off the voxel lattice."""
-    cts = [
-        eureca.load_volume(DATA / f"ct/val/{name}.nii.gz")
-        for name in ("thorax_11", "pelvis_05", "headneck_01")
-    ]
-    for views in (20, 100):
-        summarise(
-            f"{views}, noisy",
-            [measure(eureca.simulate(ct, views=views, photons=2e4, rotation=(2, -3, 4)), ct) for ct in cts],
-        )
-
-
-def measure(scan, ct):
-    result, seconds, _ = timed(lambda: eureca.reconstruct(scan))
-    scores = eureca.compare(result, ct, "grid")
-    fdk = eureca.compare(eureca.reconstruct(scan, "fdk"), ct, "grid")
-    return scores.psnr_db, fdk.psnr_db, scores.ssim, scores.soft_tissue_bias_hu, seconds
-
-
-def summarise(name, rows, target=None):
-    psnr, fdk, ssim, bias, seconds = np.mean(rows, axis=0)
-    each = ", ".join(f"{row[0]:.1f}" for row in rows)
-    figures = f"FDK {fdk:.1f} dB; iterative {psnr:.2f} dB ({each})"
-    figures += f", SSIM {ssim:.3f}, bias {bias:+.0f} HU, {seconds:.1f} CPU s"
-    report(f"Views: {name}", figures + (f"; target {target}" if target else ""), target and psnr >= target)
 
 
 if __name__ == "__main__":
-    logging.disable(logging.WARNING)
-    for part in sys.argv[1:] or ["protocol", "others"]:
-        {"protocol": protocol, "others": others}[part]()
+    main()

@@ -32,6 +32,10 @@ def volume_of(values, grid):
     return image
 
 
+def values_of(volume):
+    return itk.array_from_image(volume)[::-1].transpose(1, 0, 2)
+
+
 def projection_filter(attenuation, grid, beam):
     joseph = RTK.JosephForwardProjectionImageFilter[IMAGE, IMAGE].New()
     joseph.SetInput(0, stack_of(np.zeros(beam.shape), beam))
@@ -59,7 +63,18 @@ def fdk(stack, geometry, grid, half_fan=False):
     feldkamp.SetGeometry(geometry)
     feldkamp.GetRampFilter().SetHannCutFrequency(1.0)
     feldkamp.Update()
-    return itk.array_from_image(feldkamp.GetOutput())[::-1].transpose(1, 0, 2)
+    return values_of(feldkamp.GetOutput())
+
+
+def sart_filter(projections, beam, grid, iterations):
+    """One view at a time, with RTK's own relaxation, and no values below 0."""
+    sart = RTK.SARTConeBeamReconstructionFilter[IMAGE, IMAGE].New()
+    sart.SetInput(0, volume_of(np.zeros(grid.shape, np.float32), grid))
+    sart.SetInput(1, stack_of(projections, beam))
+    sart.SetGeometry(geometry_of(beam))
+    sart.SetNumberOfIterations(iterations)
+    sart.SetEnforcePositivity(True)
+    return sart
 
 
 def read_geometry(path):

@@ -10,6 +10,8 @@ from eureca.errors import Refusal
 from eureca.io.inputs import head
 
 VOLUME_NAME = r".*\.(mha|mhd|nrrd|nii|nii\.gz)"
+_PLAIN_FLOATS = {b"ElementType = MET_FLOAT", b"BinaryData = True", b"BinaryDataByteOrderMSB = False"}
+_NOT_PLAIN = (b"CompressedData = T", b"ElementByteOrderMSB = T", b"HeaderSize")
 
 
 def open_image(path: Path, max_values: int, flat_too: bool = False) -> sitk.ImageFileReader:
@@ -50,6 +52,14 @@ def _require_whole_metaimage(path: Path, data_bytes: int) -> None:
         and path.stat().st_size <= len(header + found) + data_bytes
     ):
         raise Refusal(f"{path.name} is cut short. Copy or export it again.")
+
+
+def start_of_floats(path: Path, count: int) -> int | None:
+    """Where the values begin, if this is a MetaImage that ends in `count` plain little-endian float32."""
+    header, found, _ = head(path, 1 << 18).partition(b"ElementDataFile = LOCAL\n")
+    lines, start = set(header.splitlines()), len(header + found)
+    is_plain = lines >= _PLAIN_FLOATS and not any(line.startswith(_NOT_PLAIN) for line in lines)
+    return start if found and is_plain and path.stat().st_size == start + 4 * count else None
 
 
 def read_values(reader: sitk.ImageFileReader) -> np.ndarray:

@@ -6,6 +6,8 @@ import zlib
 from pathlib import Path
 from typing import IO
 
+import numpy as np
+
 from eureca.errors import Refusal
 from eureca.io.inputs import head
 from eureca.threads import split
@@ -30,12 +32,22 @@ def add_comment(plain: Path, comment: bytes, target: Path) -> None:
     ]
 
     def compress(start: int, stop: int) -> None:
-        pieces[start:stop] = [gzip.compress(piece, 1, mtime=0) for piece in pieces[start:stop]]
+        pieces[start:stop] = map(_gzipped, pieces[start:stop])
 
     if target.suffix.lower() == ".gz":
         split(len(pieces), compress, per_thread=4)
     with target.open("wb") as file:
         file.writelines(pieces)
+
+
+def _gzipped(piece: bytes | memoryview) -> bytes:
+    """Noisy values hardly repeat, and looking for repeats would take two thirds of the time."""
+    values = np.frombuffer(piece, np.uint32)
+    is_noisy = np.count_nonzero(values[1:] == values[:-1]) < len(values) / 3
+    packer = zlib.compressobj(
+        1, wbits=31, strategy=zlib.Z_HUFFMAN_ONLY if is_noisy else zlib.Z_DEFAULT_STRATEGY
+    )
+    return packer.compress(piece) + packer.flush()
 
 
 def read_comment(path: Path) -> bytes:

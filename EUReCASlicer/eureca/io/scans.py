@@ -12,7 +12,7 @@ from eureca.frames import Frames
 from eureca.geometry import POSITIONS, PatientFrame
 from eureca.geometry.machines import check_degrees, check_units
 from eureca.io.corrections.options import Corrections
-from eureca.io.formats import itools, obi, paper_arrays, rt_image, rtk_set, stack, truebeam, xml, xvi
+from eureca.io.formats import itools, obi, paper_arrays, rtk_set, stack, truebeam, xml, xvi
 from eureca.io.formats.export import AxesNeeded, Export, Hints
 from eureca.io.formats.rtk_geometry import AXES, ROOT
 from eureca.io.images import VOLUME_NAME
@@ -22,6 +22,16 @@ from eureca.scan import Scan
 from eureca.units import MU_WATER
 from eureca.volume import Volume, frame_in, placement_warnings
 
+
+def _read_rt_images(inputs: Inputs, hints: Hints) -> Export | None:
+    """Other scans are spared the import of pydicom, which takes longer than opening them."""
+    if not inputs.of_kind("dicom"):
+        return None
+    from eureca.io.formats import rt_image
+
+    return rt_image.read(inputs, hints)
+
+
 # In order of preference where a folder holds several, with the kinds of file that each one reads.
 _READERS = [
     (itools.read, ("hdf5",)),
@@ -29,7 +39,7 @@ _READERS = [
     (obi.read, ("hnd",)),
     (xvi.read, ("his",)),
     (paper_arrays.read, ("npy", "mat")),
-    (rt_image.read, ("dicom",)),
+    (_read_rt_images, ("dicom",)),
     (rtk_set.read, ()),
     (stack.read, ("picture", "mat")),
 ]

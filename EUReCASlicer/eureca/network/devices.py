@@ -40,7 +40,10 @@ def _gpu_runs_kernels() -> bool:
 
 def to_tensor(array: Array, device: torch.device) -> Tensor:
     """From NumPy or CuPy. The memory is shared if the array is on that device."""
-    return (torch.from_numpy(array) if isinstance(array, np.ndarray) else torch.from_dlpack(array)).to(device)
+    if isinstance(array, np.ndarray):
+        return torch.from_numpy(array).to(device)
+    # A build of torch for the CPU cannot even take CuPy's memory over.
+    return torch.from_dlpack(array) if device.type == "cuda" else torch.from_numpy(array.get())
 
 
 def to_array(tensor: Tensor, backend: Backend) -> Array:

@@ -10,7 +10,7 @@ from eureca.network.angular import arc_order
 from eureca.network.catalogue import TrainedViews
 from eureca.network.config import SOURCE_ANGLE_AT_THETA_0, Frame
 from eureca.network.folder import ModelFolder
-from eureca.network.unmeasured import complete_views
+from eureca.network.unmeasured import complete_views, field_warnings
 from eureca.progress import Progress, silent
 from eureca.projector.panel import binned, resampled
 from eureca.scan import Scan
@@ -60,7 +60,10 @@ def into_frame(scan: Scan, model: ModelFolder, progress: Progress = silent) -> F
         batch = slice(start, start + VIEWS_AT_ONCE)
         fitted = _on_detector(scan[order[batch]], frame, zoom)
         views[batch], mask[batch] = fitted.projections, True if fitted.mask is None else fitted.mask
-    warnings = complete_views(views, mask, scan.geometry.is_half_fan)
+    complete_views(views, mask)
+    warnings = (
+        [] if model.knows_panel(scan.geometry) else field_warnings(views, mask, scan.geometry.is_half_fan)
+    )
     if abs(zoom - 1) > MAX_WOBBLE:
         warnings.append(
             f"The source is {scan.geometry.sad.mean():.0f} mm from the axis, "

@@ -18,14 +18,20 @@ FAINT_SHADOW, DEEP_SHADOW = 0.01, 0.1
 _ALTERNATIVE = "Use the method iterative."
 
 
-def complete_views(views: np.ndarray, mask: np.ndarray, half_fan: bool) -> list[str]:
-    """Fill the rays of [view, row, column] that are not in `mask`, in place. Returns warnings."""
+def complete_views(views: np.ndarray, mask: np.ndarray) -> None:
+    """Fill the rays of [view, row, column] that are not in `mask`, in place."""
     if mask.all():
-        return []
+        return
     if not mask.any(axis=(1, 2)).all():
         raise Refusal(f"The measured rays of a view all miss the model's detector. {_ALTERNATIVE}")
     views[~mask] = 0
     _fill_holes(views, mask)
+
+
+def field_warnings(views: np.ndarray, mask: np.ndarray, half_fan: bool) -> list[str]:
+    """For completed views, and a model that was trained on its whole detector. A grave lack is refused."""
+    if mask.all():
+        return []
     peak = max(float(views.max()), 1e-9)
     warnings = []
 

@@ -7,7 +7,7 @@ import pytest
 
 import eureca
 from eureca import Refusal
-from eureca.geometry import POSITIONS
+from eureca.geometry import MACHINES, POSITIONS
 from eureca.network.angular import arc_order
 from eureca.network.catalogue import PUBLISHED
 from eureca.network.frame_fdk import in_frame_fdk
@@ -149,3 +149,12 @@ def test_fixed_views_stay_in_the_sectors_of_training(scan_of, tiny_model):
     four = replace(tiny_model, trained=PUBLISHED["eureca_4view"].trained)
     np.testing.assert_allclose(into_frame(scan, four).angles, [0, 44.3, 90, 135], atol=1e-4)
     np.testing.assert_allclose(into_frame(scan, tiny_model).angles, [359.8, 44.3, 89.9, 135], atol=1e-4)
+
+
+def test_a_model_that_was_trained_on_a_half_fan_takes_it_with_zeros_beyond_the_panel(torso, tiny_model):
+    machine = replace(MACHINES["truebeam-half-fan"], columns=64, rows=48, pixel=(6.208, 6.208))
+    scan = eureca.simulate(torso, machine.geometry([0, 120, 240]))
+    with pytest.raises(Refusal, match="half-fan"):
+        into_frame(scan, tiny_model)
+    framed = into_frame(scan, replace(tiny_model, machines=(MACHINES["truebeam-half-fan"],)))
+    assert not framed.warnings and framed.views[:, 32, 60].min() > 1 and not framed.views[..., 72:].any()

@@ -26,8 +26,6 @@ class _View(NamedTuple):
 
 
 def read(inputs: Inputs, hints: Hints) -> Export | None:
-    if not inputs.of_kind("dicom"):
-        return None
     with quiet_pydicom():
         headers = {file: read_header(file) for file in inputs.of_kind("dicom")}
         images = {file: header for file, header in headers.items() if header.get("Modality") == "RTIMAGE"}

@@ -11,7 +11,7 @@ from eureca.geometry.cone import MAX_STACK_VALUES
 from eureca.io import native
 from eureca.io.formats import rtk_geometry, xml
 from eureca.io.formats.export import AxesNeeded, Counts, Export, Hints, looks_like_counts
-from eureca.io.images import VOLUME_NAME, open_image, read_values
+from eureca.io.images import VOLUME_NAME, open_image, read_values, start_of_floats
 from eureca.io.inputs import Inputs, head
 
 
@@ -52,7 +52,10 @@ def read(inputs: Inputs, hints: Hints) -> Export | None:
             f"{geometries[0].name} has {len(geometry)} views but {stack_file.name} has {views} images. "
             "Give the geometry that belongs to these projections."
         )
-    stored, flips = _frames(stack_file), np.s_[:: -rtk_geometry.AXES[axes][0] * senses[1], :: senses[0]]
+    stored, flips = (
+        _frames(stack_file, geometry.shape),
+        np.s_[:: -rtk_geometry.AXES[axes][0] * senses[1], :: senses[0]],
+    )
     export = Export(
         "RTK",
         "as the axes say; iec agrees with itk-rtk, and varian and elekta are not confirmed on a real scan",
@@ -97,10 +100,16 @@ def _find_stack(inputs: Inputs, geometry_file: Path) -> Path | None:
     return next(iter(likely or stacks), None)
 
 
-def _frames(path: Path) -> Callable[[int], np.ndarray]:
+def _frames(path: Path, shape: tuple[int, int, int]) -> Callable[[int], np.ndarray]:
     """An uncompressed MetaImage is read a frame at a time. Anything else can only be read whole."""
     if path.suffix.lower() not in (".mha", ".mhd") or b"CompressedData = True" in head(path, 4096):
         return functools.partial(np.ndarray.__getitem__, read_values(open_image(path, MAX_STACK_VALUES)))
+
+    pixels = shape[1] * shape[2]
+    if start := start_of_floats(path, shape[0] * pixels):  # several times faster than through ITK
+        return lambda view: np.fromfile(path, "<f4", pixels, offset=start + 4 * pixels * view).reshape(
+            shape[1:]
+        )
 
     def frame(view: int) -> np.ndarray:
         reader = open_image(path, MAX_STACK_VALUES)
