@@ -29,9 +29,8 @@ def noisy(scan, photons):
 @pytest.mark.parametrize(("photons", "psnr"), [(None, 37), (2000, 34)])
 def test_it_recovers_a_phantom_that_fdk_cannot(photons, psnr):
     scan = noisy(scan_of(BODY, SPARSE), photons) if photons else scan_of(BODY, SPARSE)
-    result, fdk = (eureca.reconstruct(scan, method, voxel=3) for method in (None, "fdk"))
+    result, fdk = (eureca.reconstruct(scan, method, voxel=3) for method in ("iterative", "fdk"))
     truth = ct_of(BODY, result.grid)
-    assert result.provenance["method"] == "iterative"
     assert eureca.compare(result, truth).psnr_db > max(psnr, eureca.compare(fdk, truth).psnr_db + 6)
     assert abs(region_mean(result, (10, 15, -10))) < 15
 
@@ -48,7 +47,7 @@ def test_the_noise_estimate_finds_the_photon_count(photons):
 def test_a_patient_longer_and_wider_than_the_grid_leaves_no_bright_edge(monkeypatch, budget):
     monkeypatch.setattr(pyramid, "_WHOLE_PATIENT_VOXELS", budget)
     shapes = [*cylinder(170), Ellipsoid((60, 0, 40), (15, 15, 15), WATER)]
-    result = eureca.reconstruct(scan_of(shapes, SPARSE), size=(24, 20, 10), voxel=2.5)
+    result = eureca.reconstruct(scan_of(shapes, SPARSE), "iterative", size=(24, 20, 10), voxel=2.5)
     faces = [result.hu.take(end, axis) for axis in range(3) for end in (0, -1)]
     assert max(np.abs(face).mean() for face in faces) < 10
 
@@ -56,18 +55,24 @@ def test_a_patient_longer_and_wider_than_the_grid_leaves_no_bright_edge(monkeypa
 def test_a_small_object_far_from_the_patient_is_not_cropped_away():
     speck = Ellipsoid((-75, 40, 41), (1.8, 1.8, 1.8), WATER)
     beam = small_beam(SPARSE.angles, columns=224, rows=160, pixel=(1.3, 1.2))
-    result = eureca.reconstruct(scan_of([BEADS[0], speck], beam), voxel=2)
+    result = eureca.reconstruct(scan_of([BEADS[0], speck], beam), "iterative", voxel=2)
     assert region_mean(result, speck.centre, 4) > -800
 
 
 def test_voxels_finer_than_the_pixels_leave_no_holes():
     coarse = small_beam(np.linspace(-126, 85, 40), columns=36, rows=26, pixel=(8, 8))
-    result = eureca.reconstruct(scan_of(BODY, coarse), voxel=2.5)
+    result = eureca.reconstruct(scan_of(BODY, coarse), "iterative", voxel=2.5)
     assert bead_errors(result).max() < 1.25
     assert result.hu[np.linalg.norm(points(result.grid) - (10, 15, -10), axis=-1) < 15].std() < 30
 
 
 def test_what_no_ray_crossed_is_air():
-    result = eureca.reconstruct(scan_of(cylinder(150), SPARSE), size=(50, 50, 60), voxel=4)
+    result = eureca.reconstruct(scan_of(cylinder(150), SPARSE), "iterative", size=(50, 50, 60), voxel=4)
     assert np.all(result.hu[:10] == -1000)
     assert abs(result.hu[30, 25, 25]) < 10
+
+
+def test_two_views_put_nothing_in_the_corners_that_one_of_them_misses():
+    result = eureca.reconstruct(scan_of(BODY, small_beam([45, 135])), "iterative", size=(60, 60, 30), voxel=4)
+    x, y, _ = result.grid.coordinates()
+    assert result.hu[:, np.hypot(x, y)[0] > 115].max() < -990

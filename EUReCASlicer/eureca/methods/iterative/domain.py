@@ -47,7 +47,7 @@ def occupied_box(shadows: Scan, coarse: Array, grid: Grid, backend: Backend) -> 
     in_field = FieldOfView.of(shadows.geometry).mask(grid).T
     kept = backend.xp.asarray(in_field) | (coarse > _FAINT)
     if fits_the_beams(shadows):
-        kept &= backend.xp.asarray(_within_all_fans(shadows.geometry, grid))
+        kept &= backend.xp.asarray(within_all_fans(shadows.geometry, grid))
     for view in range(len(shadows)):
         # Bordered by rays that are not known to be empty, so that a voxel off the panel is kept.
         image = np.pad(
@@ -66,8 +66,8 @@ def occupied_box(shadows: Scan, coarse: Array, grid: Grid, backend: Backend) -> 
     return low, high
 
 
-def _within_all_fans(geometry: ConeBeam, grid: Grid) -> np.ndarray:
-    """[x, y, 1]"""
+def within_all_fans(geometry: ConeBeam, grid: Grid) -> np.ndarray:
+    """A mask [x, y, 1] of the lines of voxels that no view has beside its panel."""
     x, y, _ = (values.T for values in grid.coordinates())
     sin, cos = np.sin(np.radians(geometry.angles)), np.cos(np.radians(geometry.angles))
     u, edges = geometry.sdd * (cos * x + sin * y) / (geometry.sad - sin * x + cos * y), geometry.u()

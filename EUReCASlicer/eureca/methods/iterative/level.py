@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from eureca.geometry import Grid
+from eureca.methods.iterative.domain import within_all_fans
 from eureca.methods.iterative.solver import Solver
 from eureca.progress import Progress
 from eureca.projector import Array, Backend
@@ -23,6 +24,7 @@ class Level:
         depth: the voxels are 2 to this power times those of the result.
         noise: as `Solver` takes it.
         outside: a fixed part of the patient that lies beyond `grid`, with its own grid.
+        confined: whether the patient is known to lie within the width of every beam.
     """
 
     depth: int
@@ -32,11 +34,14 @@ class Level:
     noise: float
     penalty: Penalty
     outside: tuple[Array, Grid] | None = None
+    confined: bool = False
 
     def solver(self, steps: int) -> Solver:
         solver = Solver(self.scan, self.grid, self.backend, self.noise, steps)
         if self.outside:
             solver.subtract(*self.outside)
+        if self.confined:
+            solver.confine(self.backend.xp.asarray(within_all_fans(self.scan.geometry, self.grid)))
         return solver
 
     def values(self, coefficients: Array) -> Array:

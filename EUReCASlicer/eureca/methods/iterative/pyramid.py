@@ -54,8 +54,9 @@ class Pyramid:
         estimate = self._solved(level, backend.zeros(level.grid.size))
         shadows, outside = shadows_of(scan, self.tuning.noise, level.grid), None
         box = occupied_box(shadows, estimate / scan.mu_water, level.grid, backend)
-        occupied = self._level(top, covering(box, grid, 2**top), scan)
-        if fits_the_beams(shadows):  # few views would otherwise leave some of the patient in the corners
+        confined = fits_the_beams(shadows)
+        occupied = self._level(top, covering(box, grid, 2**top), scan, confined=confined)
+        if confined:  # few views would otherwise leave some of the patient in the corners
             level, estimate = occupied, self._solved(occupied, backend.zeros(occupied.grid.size))
         yield occupied, regridded(level.values(estimate), level.grid, occupied.grid, backend)
         for depth in reversed(range(top)):
@@ -64,7 +65,7 @@ class Pyramid:
             if not outside and math.prod(domain.size) > most:
                 domain = covering(_around(grid, box, 2**depth), grid, 2**depth, snap=2)
                 box, outside = domain.bounds, (_outside(estimate, coarser, domain.bounds), coarser)
-            level = self._level(depth, domain, scan, outside)
+            level = self._level(depth, domain, scan, outside, confined)
             estimate = self._solved(level, regridded(estimate, coarser, domain, backend))
             yield level, level.values(estimate)
 
@@ -79,9 +80,16 @@ class Pyramid:
             {"device": self.backend.name, "noise": noise, "caution": caution},
         )
 
-    def _level(self, depth: int, grid: Grid, scan: Scan, outside: tuple[Array, Grid] | None = None) -> Level:
+    def _level(
+        self,
+        depth: int,
+        grid: Grid,
+        scan: Scan,
+        outside: tuple[Array, Grid] | None = None,
+        confined: bool = False,
+    ) -> Level:
         noise, penalty = self.tuning.relative_noise(grid), self.tuning.penalty(grid)
-        return Level(depth, grid, _sampled_for(scan, grid), self.backend, noise, penalty, outside)
+        return Level(depth, grid, _sampled_for(scan, grid), self.backend, noise, penalty, outside, confined)
 
     def _solved(self, level: Level, estimate: Array) -> Array:
         start = 6.0 ** -(level.depth + 1) * (level.depth < self._top)

@@ -18,6 +18,7 @@ _ANNEALING = 5.0
 _DAMPING = 0.0075
 """Momentum is held this far below 1 for each subset, as it also carries the subsets' errors along."""
 _TYPICAL_CHORD = 300.0
+_IMMOVABLE = 1e20
 _GOLDEN = (math.sqrt(5) - 1) / 2
 
 
@@ -53,7 +54,7 @@ class Solver:
         order = np.argsort(np.argsort(np.arange(count) * _GOLDEN % 1))  # each subset far from the last
         self._subsets = [by_angle[first::count] for first in order]
         self._chords = xp.asarray(_chords(scan, grid)[:, :, None], dtype=np.float32)
-        self._curvature = backend.zeros(grid.size)
+        self._curvature, self._support = backend.zeros(grid.size), xp.asarray(True)
 
     def subtract(self, volume: Array, grid: Grid) -> None:
         """Take a fixed part of the patient, on another grid, out of the measurements."""
@@ -62,7 +63,7 @@ class Solver:
     def solve(
         self, estimate: Array, penalty: Penalty, progress: Progress, floor: Array | None = None
     ) -> None:
-        """Improve `estimate` in place, keeping it above `floor` or 0. Voxels that no ray crosses come out 0."""
+        """Improve `estimate` in place, to no less than `floor` or 0. Voxels that no ray crosses become 0."""
         backend, xp = self._backend, self._backend.xp
         point, gradient, scratch = (backend.zeros(estimate.shape) for _ in range(3))
         # A bound on every subset's curvature keeps the steps safe where subsets differ, as in a half fan.
@@ -71,8 +72,10 @@ class Solver:
             gradient.fill(0)
             self._projector.adjoint(self._weights[views] / np.float32(len(views)), views, add_to=gradient)
             xp.maximum(self._curvature, gradient, out=self._curvature)
-        unseen = self._curvature == 0
+        unseen = (self._curvature == 0) | ~self._support
         self._curvature += 0.02 * self._curvature.mean() + np.float32(1e-12)
+        self._curvature += ~self._support * np.float32(_IMMOVABLE)
+        estimate *= self._support
         point[...] = estimate
         momentum = _Momentum(len(self._subsets))
         for step in range(self._steps):
@@ -99,6 +102,10 @@ class Solver:
             )
             point, gradient = gradient, point
         estimate[unseen] = 0
+
+    def confine(self, support: Array) -> None:
+        """Hold the voxels outside a mask at 0."""
+        self._support = support
 
     def residual(self, estimate: Array) -> Array:
         """Projection minus measurement, for every ray, times the root of its weight."""

@@ -63,7 +63,7 @@ class Step(NamedTuple):
 
 
 def alternate(pyramid: Pyramid, steps: Sequence[Step], progress: Progress, stop: int = 0) -> State:
-    """Go down the pyramid to level `stop`, taking each level's steps. `progress` follows those of the last."""
+    """Go down the pyramid to level `stop`, taking each level's steps. `progress` follows the last's."""
     state, top = None, max([stop, *(step.depth for step in steps)])
     for level, attenuation in pyramid:
         if level.depth > top:

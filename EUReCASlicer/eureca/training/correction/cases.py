@@ -70,7 +70,7 @@ class Case:
         return float(np.square(ours - truth).sum() / max(len(truth), 1))
 
     def patch(self, size: Sequence[int], rng: np.random.Generator) -> tuple[Evidence, Tensor, Tensor]:
-        """The evidence, the truth and the field of view, mirrored half the time. Past the volume all are 0."""
+        """The evidence, the truth and the field of view, mirrored half the time, and padded with 0."""
         state, slices = self.state, np.flatnonzero(self.within[1])
         spans = [(0, self.truth.shape[0]), (0, self.truth.shape[1]), (0, self.truth.shape[2])]
         if len(slices):

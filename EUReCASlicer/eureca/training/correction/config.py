@@ -60,6 +60,7 @@ class Config:
     widths: tuple[int, ...]
     tiers: tuple[Tier, ...]
     errors: Errors
+    start_from: str = ""
     seed: int = 0
     voxel: float = 2.0
     views: tuple[int, int] = (2, 100)

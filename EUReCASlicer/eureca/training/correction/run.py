@@ -1,8 +1,8 @@
 """Training a correction model: one U-Net after another, each on what those before it leave."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,98 +11,110 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from eureca.errors import Refusal
+from eureca.io.outputs import check_writable
 from eureca.methods.refined.bridge import ask
 from eureca.methods.refined.state import Step
+from eureca.network.correction.folder import BUNDLED
 from eureca.network.correction.model import CorrectionModel
+from eureca.network.correction.stages import Stage
 from eureca.network.ops.precision import gains_from_bf16
-from eureca.progress import Progress, portion
+from eureca.progress import Progress, portion, silent
 from eureca.training.correction.calibration import calibration
-from eureca.training.correction.cases import Case
-from eureca.training.correction.config import Config
+from eureca.training.correction.config import Config, Tier
 from eureca.training.correction.objectives import correction_loss, error_loss, gains
-from eureca.training.correction.supply import Supply
+from eureca.training.correction.supply import Pool, Supply
 from eureca.training.loop import fit, processes
 from eureca.training.schedule import Schedule
+from eureca.training.selection import fingerprint
 from eureca.training.tables import from_table
 
 _log = logging.getLogger("eureca")
 
 
-def train(table: Mapping[str, Any], data: Path, output: Path, steps: int | None, progress: Progress) -> None:
-    """`steps` replaces the number of steps of every U-Net."""
-    _Run(from_table(Config, table), data, output, steps, progress).finish()
-
-
-class _Cases:
-    """Drawn and advanced only when they are read, so a resumed run skips the work for what it has done."""
-
-    def __init__(self, draw: Callable[[], list[Case]]) -> None:
-        self._draw, self._cases = draw, list[Case]()
-        self.pending: list[Step] = []
-
-    def current(self) -> list[Case]:
-        self._cases = self._cases or self._draw()
-        while self.pending:
-            step = self.pending.pop(0)
-            for index, case in enumerate(self._cases):
-                self._cases[index] = case.after(step.take)
-        return self._cases
+def train(
+    table: Mapping[str, Any], data: Path, output: Path, steps: int | None = None, progress: Progress = silent
+) -> None:
+    """Train, or resume, the run in `output`. `steps` replaces the number of steps of every U-Net."""
+    config = from_table(Config, table)
+    check_writable(output, [data, *([_start_folder(config.start_from)] if config.start_from else [])])
+    if output.is_file() or (any(output.glob("[!.]*")) and not (output / "pass1").is_dir()):
+        raise Refusal(f"{output} exists and is not a training run. Name a new or empty folder.")
+    _Run(config, data, output, steps, progress).finish()
 
 
 class _Run:
     def __init__(
         self, config: Config, data: Path, output: Path, steps: int | None, progress: Progress
     ) -> None:
-        self._config, self._output, self._steps = config, output, steps
-        self._supply, self._progress, self._fitted = Supply(config, data), progress, 0
+        self._config, self._output, self._steps, self._progress = config, output, steps, progress
+        self._model, self._supply = _first_model(config), Supply(config, data)
         self._precision = "bf16" if gains_from_bf16(processes().device) else "fp32"
-        torch.manual_seed(config.seed)
-        self._model = CorrectionModel(config.description())
+        self._taken: list[Step] = []
+        # All that has decided the run so far. A checkpoint that was made with anything else is refused.
+        common = {key: value for key, value in asdict(config).items() if key not in ("tiers", "errors")}
+        self._history = common | {"data": fingerprint(self._supply.split)}
 
     def finish(self) -> None:
-        config, model, taken = self._config, self._model, list[Step]()
+        config, model = self._config, self._model
         for depth, tier in zip(reversed(range(len(config.tiers))), config.tiers, strict=True):
-            draw = partial(self._supply.cases, depth=depth, steps=tuple(taken), progress=self._waiting)
-            cases = _Cases(partial(draw, tier.scans))
-            held_out = _Cases(partial(draw, tier.held_out_scans, held_out=True))
+            draw = partial(self._supply.cases, depth=depth, steps=tuple(self._taken), progress=self._waiting)
+            pool, held_out = (
+                Pool(partial(draw, tier.scans)),
+                Pool(partial(draw, tier.held_out_scans, held_out=True)),
+            )
+            self._history[f"tier at depth {depth}"] = {**asdict(tier), "passes": None}
             for turn in tier.passes:
-                stage = model.correctors[len(taken)]
-                if taken:
-                    stage.load_state_dict(model.correctors[len(taken) - 1].state_dict())
-                fresh = self._fit(
-                    f"pass{len(taken) + 1}", stage, correction_loss, cases, tier.patch, turn.schedule
-                )
-                taken.append(Step(depth, partial(ask, stage, self._precision), turn.solver_steps))
-                cases.pending.append(taken[-1])
-                held_out.pending.append(taken[-1])
-                if fresh:
-                    _log.info("Pass %d on held-out patients: %s.", len(taken), gains(held_out.current()))
-        self._fit("errors", model.errors, error_loss, cases, tier.patch, config.errors.schedule)
-        factors = calibration(held_out.current(), partial(ask, model.errors, self._precision))
+                number = len(self._taken) + 1
+                stage = model.correctors[number - 1]
+                if number > 1 and not config.start_from:
+                    stage.load_state_dict(model.correctors[number - 2].state_dict())
+                self._fit(f"pass{number}", stage, correction_loss, pool, tier, turn.schedule)
+                self._history[f"pass{number}"] = asdict(turn)
+                self._taken.append(Step(depth, partial(ask, stage, self._precision), turn.solver_steps))
+                pool.advance(self._taken[-1])
+                held_out.advance(self._taken[-1])
+                if pool.is_drawn:
+                    _log.info("Pass %d on held-out patients: %s.", number, gains(held_out.cases()))
+        self._fit("errors", model.errors, error_loss, pool, tier, config.errors.schedule)
+        factors = calibration(held_out.cases(), partial(ask, model.errors, self._precision))
         model.description = replace(model.description, calibration=factors)
         if processes().is_main_process:
             model.save(self._output)
 
-    def _fit(self, name, stage, objective, cases: _Cases, patch: Sequence[int], schedule: Schedule) -> bool:
-        config, count = self._config, len(self._model.correctors) + 1
-        drawn = []
+    def _fit(
+        self, name: str, stage: Stage, objective: Callable[..., dict[str, Tensor]], pool: Pool, tier: Tier,
+        schedule: Schedule,
+    ) -> None:  # fmt: skip
+        def loss(stage: Stage, index: int) -> dict[str, Tensor]:
+            rng = np.random.default_rng([self._config.seed, len(self._taken), index])
+            return objective(stage, pool.cases(), tier.patch, rng)
 
-        def loss(stage, index: int) -> dict[str, Tensor]:
-            drawn.append(index)
-            with torch.autocast("cpu", enabled=False):
-                current = cases.current()
-            return objective(stage, current, patch, np.random.default_rng([config.seed, self._fitted, index]))
+        schedule = replace(schedule, steps=self._steps or schedule.steps)
+        fit(stage, loss, schedule, self._output / name, self._share(), settings=self._history)
 
-        fit(
-            stage,
-            loss,
-            replace(schedule, steps=self._steps or schedule.steps),
-            self._output / name,
-            portion(self._progress, self._fitted / count, (self._fitted + 1) / count),
-            settings={"seed": config.seed, "data": sorted(self._supply.shares)},
-        )
-        self._fitted += 1
-        return bool(drawn)
+    def _share(self) -> Progress:
+        done, count = len(self._taken), len(self._model.correctors) + 1
+        return portion(self._progress, done / count, (done + 1) / count)
 
     def _waiting(self, fraction: float, step: str) -> None:
-        self._progress(self._fitted / (len(self._model.correctors) + 1), f"{step}, {fraction:.0%}")
+        self._share()(0, f"{step}, {fraction:.0%} done")
+
+
+def _start_folder(name: str) -> Path:
+    return BUNDLED if name == "bundled" else Path(name).expanduser()
+
+
+def _first_model(config: Config) -> CorrectionModel:
+    torch.manual_seed(config.seed)
+    model = CorrectionModel(config.description())
+    if config.start_from:
+        start = CorrectionModel.load(_start_folder(config.start_from))
+        try:
+            model.load_state_dict(start.state_dict())
+        except RuntimeError:
+            raise Refusal(
+                "The model to start from has other widths or another number of passes than the config. "
+                "Extend the config that it was trained with."
+            ) from None
+    return model
