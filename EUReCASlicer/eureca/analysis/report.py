@@ -73,7 +73,7 @@ def write_report(
     trust = trust or assess(result, scan)
     parts = [
         f"<p>{escape(result.describe())}. <strong>Research use only.</strong></p>",
-        _notice(trust.verdict, "warning" if trust.warnings else "good"),
+        _notice(trust.verdict, "warning" if trust.warnings or result.warnings else "good"),
         *(_notice(warning) for warning in result.warnings),
         _table(trust.lines()),
     ]

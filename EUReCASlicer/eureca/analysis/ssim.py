@@ -9,9 +9,9 @@ from eureca.jit import kernel
 from eureca.threads import split
 
 TAPS = 11
-_WINDOW = np.exp(-0.5 * ((np.arange(TAPS) - TAPS // 2) / 1.5) ** 2)
-_WINDOW = (_WINDOW / _WINDOW.sum()).astype(np.float32)
-_C1, _C2 = np.float32(0.01**2), np.float32(0.03**2)
+WINDOW = np.exp(-0.5 * ((np.arange(TAPS) - TAPS // 2) / 1.5) ** 2)
+WINDOW = (WINDOW / WINDOW.sum()).astype(np.float32)
+C1, C2 = np.float32(0.01**2), np.float32(0.03**2)
 
 
 def ssim(first: np.ndarray, second: np.ndarray, region: np.ndarray) -> tuple[float, float]:
@@ -48,7 +48,7 @@ def _blur(values: np.ndarray, stride: int, result: np.ndarray, start: int, stop:
         for tap in range(TAPS):
             shifted = values[block - reach + tap * stride :]
             for n in range(len(out)):
-                out[n] += _WINDOW[tap] * shifted[n]
+                out[n] += WINDOW[tap] * shifted[n]
 
 
 def _mean(moments: np.ndarray, region: np.ndarray, axes: tuple[int, ...]) -> float:
@@ -67,8 +67,8 @@ def _total(moments: np.ndarray, inside: np.ndarray) -> float:
             a, b = moments[0, n], moments[1, n]
             squares, product = a * a + b * b, a * b
             total += (
-                (2 * product + _C1)
-                * (2 * (moments[3, n] - product) + _C2)
-                / ((squares + _C1) * (moments[2, n] - squares + _C2))
+                (2 * product + C1)
+                * (2 * (moments[3, n] - product) + C2)
+                / ((squares + C1) * (moments[2, n] - squares + C2))
             )
     return total

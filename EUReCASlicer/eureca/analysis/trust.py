@@ -75,19 +75,20 @@ class Trust:
     @property
     def verdict(self) -> str:
         """The warnings, after what can be said in the result's favour."""
-        sentences = list(self.warnings)
-        if self.used and self.agrees:
-            both = self.unused and _explained(self.unused)
-            sentences.insert(
-                0, f"The result agrees with the views used{', and with the others' if both else ''}."
+        if not (self.used and self.agrees):
+            return " ".join(self.warnings)
+        sentences = ["The result agrees with the views used."]
+        if self.unused is None:
+            sentences.append("There are no other views to test it on.")
+        elif _explained(self.unused):
+            sentences.append("It agrees with the unused views too.")
+        if self.used.outside_mm > _TOLERANCE * self.used.expected_mm:
+            share = max(self.used.outside_share, 0.01)
+            sentences.append(
+                f"That check is weak, as {share:.0%} of the attenuation seems to lie "
+                "beside the grid or the field of view."
             )
-            if self.used.outside_mm > _TOLERANCE * self.used.expected_mm:
-                sentences.insert(
-                    1,
-                    f"That check is weak, as {self.used.outside_share:.0%} of the attenuation seems to lie "
-                    "beside the grid or the field of view.",
-                )
-        return " ".join(sentences)
+        return " ".join([*sentences, *self.warnings])
 
     def lines(self) -> list[tuple[str, str]]:
         """The figures, labelled for people."""

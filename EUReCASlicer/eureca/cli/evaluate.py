@@ -77,6 +77,8 @@ def run(arguments: Namespace) -> None:
     names = [contender.name for contender in contenders]
     if not (names or arguments.export_scans):
         raise Refusal("There is nothing to do. Give --methods, --volumes or --export-scans.")
+    if arguments.remove and len(cases) > 1:
+        raise Refusal("A sphere to remove belongs to one CT. Name that CT alone.")
     if arguments.baseline not in (None, *names):
         raise Refusal(f"The baseline {arguments.baseline!r} is not compared. Use one of {', '.join(names)}.")
     evaluation = Evaluation(

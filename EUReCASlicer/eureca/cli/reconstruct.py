@@ -73,13 +73,21 @@ def run(arguments: Namespace) -> None:
 
 
 def _check_outputs(arguments: Namespace, inputs: Sequence[Path]) -> None:
-    from eureca.analysis.report import check_report_output
-    from eureca.io.dicom_export import check_dicom_output
+    """The writers of DICOM and of pictures are slow to import, so only those in use are."""
     from eureca.io.volumes import check_volume_output
 
-    (check_dicom_output if arguments.dicom else check_volume_output)(arguments.output, inputs)
-    for path, check in ((arguments.error_map, check_volume_output), (arguments.report, check_report_output)):
-        if path and path.resolve().is_relative_to(arguments.output.resolve()):
+    if arguments.dicom:
+        from eureca.io.dicom_export import check_dicom_output
+
+        check_dicom_output(arguments.output, inputs)
+    else:
+        check_volume_output(arguments.output, inputs)
+    for path in filter(None, (arguments.error_map, arguments.report)):
+        if path.resolve().is_relative_to(arguments.output.resolve()):
             raise Refusal(f"{path} would be written over or into the result. Give it another place.")
-        if path:
-            check(path, inputs)
+    if arguments.error_map:
+        check_volume_output(arguments.error_map, inputs)
+    if arguments.report:
+        from eureca.analysis.report import check_report_output
+
+        check_report_output(arguments.report, inputs)

@@ -5,6 +5,7 @@ import io
 import re
 from dataclasses import replace
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pytest
@@ -149,3 +150,23 @@ def test_the_report_is_one_page_in_which_text_stays_text(tmp_path):
     pictures = re.findall(r'src="data:image/png;base64,([^"]+)"', page)
     assert len(pictures) == page.count("<img") == 6
     assert np.array(Image.open(io.BytesIO(base64.b64decode(pictures[0])))).std() > 30
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name", ["thorax_10_fine", "abdomen_05_fine", "thorax_11", "pelvis_05", "headneck_01"]
+)
+def test_a_real_ct_is_never_called_wrong_on_its_own_scan(shared, name):
+    """With -s, it prints the ratios that docs/trust.md gives."""
+    ct = eureca.load_volume(shared / f"ct/val/{name}.nii.gz")
+    for machine, photons in product(("halcyon", "xvi-small", "truebeam-half-fan"), (None, 2e4)):
+        scan = eureca.simulate(ct, machine, views=16, photons=photons, rotation=(2, -3, 4))
+        placed = eureca.reconstruct(scan[::2], "fdk", voxel=2)
+        true = ct.on(placed.grid)
+        trusts = [
+            eureca.assess(replace(placed, hu=hu), scan)
+            for hu in (true, 1.05 * true + 50, 0.95 * true - 50, np.roll(true, 2, axis=2))
+        ]
+        print(name, machine, photons, [round(each.used.rms_mm / each.used.expected_mm, 2) for each in trusts])
+        assert trusts[0].agrees and not trusts[0].warnings
+        assert machine != "halcyon" or not (trusts[1].agrees or trusts[3].agrees)

@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -64,10 +64,11 @@ class Evaluation:
         mine, batch = shard_of(self.cases, shard), self.cases[0].batch
         inputs = [case.path for case in self.cases]
         inputs += [each.folder for each in self.contenders if isinstance(each, Volumes)]
-        inputs += [batch.references] if batch and batch.references else []
+        references = [batch.references.resolve()] if batch and batch.references else []
+        settings = [replace(self.conditions, region=self.region), batch and batch.load, references]
         with _without_warnings():
             self._warm_up()
-            Records(self.output).prepare([self.conditions, batch and [batch.load, batch.references]], inputs)
+            Records(self.output).prepare(settings, inputs + references)
             count = len(mine) * len(self.protocols)
             for number, case in enumerate(mine):
                 subject = cache(partial(case.open, self.conditions))

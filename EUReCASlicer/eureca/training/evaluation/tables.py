@@ -103,7 +103,7 @@ class Tables:
         )
         failed = sum(row["status"] != "done" for row in self.rows)
         return (
-            f"# Evaluation\n\nEUReCA {__version__}. Means over {len(evaluation.cases)} {source}. "
+            f"# Evaluation\n\nEUReCA {__version__}. Means over {source}, n = {len(evaluation.cases)}. "
             f"Region {evaluation.region}, seed {conditions.seed}.{size}{voxel} "
             "Square brackets hold 95% confidence intervals, and round ones the count where cases are missing."
             + f" {failed} reconstructions failed; results.csv gives the reasons."

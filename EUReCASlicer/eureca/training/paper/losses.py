@@ -4,9 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from eureca.analysis.ssim import _C1 as C1
-from eureca.analysis.ssim import _C2 as C2
-from eureca.analysis.ssim import _WINDOW as WINDOW
+from eureca.analysis.ssim import C1, C2, WINDOW
 from eureca.training.paper.filters import filtered
 
 _TAPS = tuple(WINDOW.tolist())

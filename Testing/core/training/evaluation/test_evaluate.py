@@ -126,6 +126,7 @@ def test_a_split_limits_the_cases_to_its_test_part(run):
         ("--methods fdk --baseline iterative", "not compared"),
         ("--methods fdk --voxel 0", "voxel size"),
         ("--methods fdk --lesions -1", "from 0"),
+        ("--methods fdk --remove 0 0 0 30", "one CT"),
         ("--methods fdk --position FFS", "--measured"),
         ("--methods fdk --measured", "for CTs"),
         ("--methods fdk -o cts", "overwrite an input"),
