@@ -13,7 +13,7 @@ from scipy import ndimage
 import eureca
 from eureca.geometry.machines import PAPER_GRID
 
-VIEWS = (10, 20, 40)
+VIEWS = (10, 20, 30)
 BLURS_MM = (3, 5, 7, 9, 12, 16)
 THRESHOLDS = 50  # 20 HU apart, from air up
 

@@ -5,6 +5,8 @@ imported, so that `eureca --help` is instant.
 """
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import sys
@@ -39,6 +41,8 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Exit status 0, or 2 after a refusal."""
+    gc.set_threshold(50_000)  # imports make a million objects, and no garbage
+    atexit.register(gc.freeze)  # nor is any worth collecting at the end
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # a redirected output may have no ° or ×
     words = list(sys.argv[1:] if argv is None else argv)

@@ -68,7 +68,10 @@ def simulate(
     if isocentre is None:
         isocentre = volume.isocentre or tuple(volume.grid.centre)
     patient = PatientFrame(
-        position or volume.position or "HFS", tuple(isocentre), tuple(rotation_matrix(rotation).T.ravel()), "ct"
+        position or volume.position or "HFS",
+        tuple(isocentre),
+        tuple(rotation_matrix(rotation).T.ravel()),
+        "ct",
     )
     if trajectory == "four" and start is None:
         start = four_view_start(patient, Arc(0, 360))
@@ -92,7 +95,7 @@ def simulate(
         chunk = slice(first, first + _CHUNK)
         images = patient.as_supine_images(to_images(projector.forward(attenuation, chunk), backend))
         if photons is not None:
-            images = np.log(photons / np.maximum(random.poisson(photons * np.exp(-images)), 0.5))
+            images = with_noise(images, photons, random)
         projections[chunk] = images
     if mask is not None:
         projections *= mask
@@ -104,6 +107,11 @@ def simulate(
         "seed": int(seed),
     }
     return Scan(projections, geometry, patient, mask, mu_water, history, volume.sources)
+
+
+def with_noise(integrals: np.ndarray, photons: float, random: np.random.Generator) -> np.ndarray:
+    """As measured by counting, with `photons` per pixel in air."""
+    return np.log(photons / np.maximum(random.poisson(photons * np.exp(-integrals)), 0.5)).astype(np.float32)
 
 
 def _geometry(

@@ -6,6 +6,7 @@ depend on the number of processes, and resuming needs no state but the weights a
 
 import logging
 import math
+import shutil
 import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
@@ -78,6 +79,8 @@ def fit(
         curves = None
         if team.is_main_process:
             folder.mkdir(parents=True, exist_ok=True)
+            for draft in folder.glob(".eureca-*"):  # of a checkpoint whose writer was killed
+                shutil.rmtree(draft)
             curves = stack.enter_context(closing(Curves(folder / CURVES_FOLDER, standing.step)))
             if standing.step:
                 _log.info("Resuming after step %d of %d.", standing.step, schedule.steps)
@@ -169,8 +172,8 @@ class _Stepper:
                 "Step %d skipped %d of %d samples: the loss or its gradient is not finite.",
                 *(step, batch - used, batch),
             )
-        if self._skipped_in_a_row == _HOPELESS_STEPS:
+        if self._skipped_in_a_row == min(_HOPELESS_STEPS, self._schedule.steps):
             raise Refusal(
-                f"Training stopped at step {step}, as no loss was finite for {_HOPELESS_STEPS} steps. "
+                f"Training stopped at step {step}, as no loss was finite for {self._skipped_in_a_row} steps. "
                 "Start again with a lower learning_rate, or with precision fp32."
             )

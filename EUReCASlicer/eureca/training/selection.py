@@ -114,14 +114,14 @@ def choose(rows: Mapping[str, dict[str, Any]], selection: Selection, seed: int) 
 def write_selection(
     folder: Path, parts: Mapping[str, list[str]], rows: Mapping[str, dict[str, Any]], anonymous: bool
 ) -> None:
+    labelled = {part: [label(name, anonymous) for name in names] for part, names in parts.items()}
+    with atomically(folder / SPLIT_FILE) as draft:
+        draft.write_text(json.dumps({"eureca_split": SPLIT_VERSION, **labelled}, indent=1) + "\n", "utf-8")
     part_of = {name: part for part, names in parts.items() for name in names}
     report = [
         {"ct": label(name, anonymous), "part": part_of.get(name, ""), **row} for name, row in rows.items()
     ]
     write_csv(folder / REPORT_FILE, report)
-    labelled = {part: [label(name, anonymous) for name in names] for part, names in parts.items()}
-    with atomically(folder / SPLIT_FILE) as draft:
-        draft.write_text(json.dumps({"eureca_split": SPLIT_VERSION, **labelled}, indent=1) + "\n", "utf-8")
 
 
 def read_split(path: Path, cts: Mapping[str, Path]) -> Split:

@@ -1,12 +1,17 @@
 """What a config of the kind "paper" says. The defaults are the paper's; docs/training.md explains each."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from eureca.errors import Refusal, require_range
 from eureca.geometry.machines import machine_named
 from eureca.network.config import Architecture, Frame
 from eureca.training.paper.views import Views
+from eureca.training.schedule import Schedule
 from eureca.training.selection import Selection
+from eureca.training.tables import from_table
 
 
 @dataclass(frozen=True)
@@ -123,3 +128,20 @@ class Recipe:
             if fraction < 0:
                 return early.frame
         return None
+
+
+def read_recipe(table: dict[str, Any], steps: int | None = None) -> tuple[Recipe, Callable[[int], Schedule]]:
+    """The recipe, and the schedule as a function of the number of CTs."""
+    rest = dict(table)
+    written = rest.pop("schedule", {})
+    if not isinstance(written, dict):
+        raise Refusal("The config's schedule is not a table. Write its keys under [schedule].")
+    recipe = from_table(Recipe, rest)
+    written = written if steps is None else {**written, "steps": steps}
+    batch = from_table(Schedule, {"steps": 1, **written}, "schedule").batch
+
+    def schedule_for(cts: int) -> Schedule:
+        by_epochs = math.ceil(recipe.epochs * recipe.draws_per_ct * cts / batch)
+        return from_table(Schedule, {"steps": by_epochs, **written}, "schedule")
+
+    return recipe, schedule_for

@@ -1,21 +1,22 @@
 """A whole run: from a config and a folder of CTs to a model folder."""
 
 import logging
-import math
 import tempfile
 import time
-from collections.abc import Callable
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from eureca.errors import Refusal
 from eureca.network.config import Frame
+from eureca.network.correction.folder import is_correction_model
 from eureca.network.folder import OPTIONS_FILE
 from eureca.network.hub import Consent
 from eureca.network.model import Network
@@ -27,17 +28,16 @@ from eureca.training.cohort import find_cts, load_ct
 from eureca.training.feeding import Ahead, CtCache, ct_for
 from eureca.training.loop import fit, processes
 from eureca.training.paper.backbone import find_backbone, load_backbone
+from eureca.training.paper.depthwise import keep_depthwise_in_float32
 from eureca.training.paper.initialisation import deafen_to_fdk, fresh_network
 from eureca.training.paper.memory import recompute
 from eureca.training.paper.objective import losses, predict
-from eureca.training.paper.recipe import Recipe
+from eureca.training.paper.recipe import Recipe, read_recipe
 from eureca.training.paper.review import Reviewer, best_score
 from eureca.training.paper.samples import Sample, Sampler
 from eureca.training.paper.views import trained_views
 from eureca.training.preparation import BEST_FOLDER, check_run_folder, prepare_cts
-from eureca.training.schedule import Schedule
 from eureca.training.selection import fingerprint
-from eureca.training.tables import from_table
 
 _log = logging.getLogger("eureca")
 
@@ -51,7 +51,7 @@ def train(
     consent: Consent = lambda notice: False,
 ) -> None:
     """Train, or resume, the run in `output`, and leave the model there."""
-    recipe, schedule_for = _read(table, steps)
+    recipe, schedule_for = read_recipe(table, steps)
     team, cts = processes(), find_cts(data)
     schedule_for(1).require_shareable(team.num_processes)
     check_run_folder(output, [data, *([Path(recipe.start_from).expanduser()] if recipe.start_from else [])])
@@ -79,11 +79,12 @@ def train(
         return {**losses(predict(network, sample), sample, recipe.loss), **notes}
 
     _use_gpu(team.device.index)
+    keep_depthwise_in_float32(network)
     recompute(network, resources.view_chunk, resources.node_chunk)
     is_pretrained = recipe.start_from or recipe.backbone != "none"
     settings = {key: value for key, value in asdict(recipe).items() if key != "resources"}
     samples = Ahead(make, resources.workers, team.num_processes, schedule.steps * schedule.batch)
-    with closing(samples):
+    with closing(samples), _refusing_a_full_gpu():
         standing = fit(
             network,
             loss,
@@ -102,25 +103,10 @@ def train(
     team.wait_for_everyone()
 
 
-def _read(table: dict[str, Any], steps: int | None) -> tuple[Recipe, Callable[[int], Schedule]]:
-    """The recipe, and the schedule as a function of the number of CTs."""
-    rest = dict(table)
-    written = rest.pop("schedule", {})
-    if not isinstance(written, dict):
-        raise Refusal("The config's schedule is not a table. Write its keys under [schedule].")
-    recipe = from_table(Recipe, rest)
-    written = written if steps is None else {**written, "steps": steps}
-    batch = from_table(Schedule, {"steps": 1, **written}, "schedule").batch
-
-    def schedule_for(cts: int) -> Schedule:
-        by_epochs = math.ceil(recipe.epochs * recipe.draws_per_ct * cts / batch)
-        return from_table(Schedule, {"steps": by_epochs, **written}, "schedule")
-
-    return recipe, schedule_for
-
-
 def _first_network(recipe: Recipe, consent: Consent) -> tuple[Network, Frame]:
     if recipe.start_from:
+        if recipe.start_from == "bundled" or is_correction_model(Path(recipe.start_from).expanduser()):
+            raise Refusal("That is a correction model. Fine-tune it with the config bundled.")
         folder = find_model(recipe.start_from)
         network, frame = load_network(folder).network, recipe.frame or folder.frame
     else:
@@ -130,6 +116,17 @@ def _first_network(recipe: Recipe, consent: Consent) -> tuple[Network, Frame]:
     if recipe.zero_fdk:
         deafen_to_fdk(network)
     return network, frame
+
+
+@contextmanager
+def _refusing_a_full_gpu() -> Iterator[None]:
+    try:
+        yield
+    except torch.cuda.OutOfMemoryError:
+        raise Refusal(
+            "The GPU ran out of memory. Lower view_chunk, node_chunk and workers under [resources], "
+            "and give the same command again."
+        ) from None
 
 
 def _use_gpu(index: int | None) -> None:

@@ -15,14 +15,14 @@ from eureca.network.config import SOURCE_ANGLE_AT_THETA_0, Frame
 from eureca.network.frame_fdk import in_frame_fdk
 from eureca.network.framing import frame_angles
 from eureca.network.runner import HU_RANGE, PEAK_FLOOR
-from eureca.projector import choose_backend
+from eureca.projector import Projector, choose_backend, to_images
 from eureca.simulation.anatomy import random_body
 from eureca.simulation.inserts import with_random_inserts
-from eureca.simulation.scanner import simulate
+from eureca.simulation.scanner import on_device, with_noise
 from eureca.simulation.warping import warped
 from eureca.training.paper.recipe import Augmentation, Recipe
 from eureca.training.paper.views import draw_views
-from eureca.units import AIR_HU
+from eureca.units import AIR_HU, MU_WATER, to_attenuation
 from eureca.volume import Volume
 
 _MAGNIFICATION = 1.5
@@ -63,17 +63,19 @@ class Sampler:
         angles = frame_angles(frame.cone_beam(draw_views(self.recipe.views, rng) - SOURCE_ANGLE_AT_THETA_0))
         angles = angles[arc_order(angles)]
         beam = frame.cone_beam(angles)
-        photons = None if chosen.photons is None else float(np.exp(rng.uniform(*np.log(chosen.photons))))
-        scan = simulate(ct, beam, isocentre=(0, 0, 0), photons=photons, seed=int(rng.integers(2**62)))
-        views, lit = np.array(scan.projections), _lit(beam, chosen, rng)
+        noise, backend = np.random.default_rng(rng.integers(2**62)), choose_backend()
+        attenuation, grid = on_device(ct.hu, ct.grid, lambda hu: to_attenuation(hu, MU_WATER), backend)
+        views = to_images(Projector(beam, grid, backend).forward(attenuation), backend).copy()
+        lit = _lit(beam, chosen, rng)
         if chosen.scatter:
-            views = _with_scatter(views, beam, lit, rng.uniform(0, chosen.scatter))
+            views = _with_scatter(views, beam, lit, noise.uniform(0, chosen.scatter))
+        if chosen.photons:
+            views = with_noise(views, np.exp(noise.uniform(*np.log(chosen.photons))), noise)
         views *= lit
         views /= np.float32(max(float(views.max()), PEAK_FLOOR))
         if self.recipe.zero_fdk:
             fdk = np.zeros(frame.size, np.float32)
         else:
-            backend = choose_backend()
             fdk = backend.to_host(in_frame_fdk(backend.xp.asarray(views), angles, frame, backend))
         target = np.clip((ct.on(frame.grid).T - AIR_HU) / HU_RANGE, 0, 1, order="C")
         return Sample(views, angles, fdk, target, lit, frame)

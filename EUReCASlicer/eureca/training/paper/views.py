@@ -81,8 +81,9 @@ class Views:
             most = min(most, self._positions())
         if self.trajectory in _AS_PUBLISHED:
             return TrainedViews((least, most), PUBLISHED[_AS_PUBLISHED[self.trajectory]].trained.arc)
-        is_exact = self.trajectory == "uniform" and not arc.is_full
-        shortest = arc.span if is_exact else math.floor(arc.span * max(least - 2, 1) / least)
+        # The share of the arc that the fewest views leave open, in nearly all draws.
+        gaps = {"uniform": float(arc.is_full), "random": math.log(least) + 4}.get(self.trajectory, 1.5)
+        shortest = math.floor(arc.span * max(1 - gaps / least, 0))
         return TrainedViews((least, most), (shortest, arc.span))
 
 
