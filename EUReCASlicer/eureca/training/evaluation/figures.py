@@ -74,11 +74,13 @@ def _chart(
         name: {"marker": _MARKERS[number], "linestyle": _LINES[number % len(_LINES)]}
         for number, name in enumerate(dict.fromkeys(protocol.trajectory for protocol in evaluation.protocols))
     }
+    counts = sorted({protocol.views for protocol in protocols})
     across = min(len(panels), 4)
     down = -(-len(panels) // across)
     figure = Figure((3.5 * across, 3.1 * down + 0.5), layout="constrained")
     for number, (title, rows) in enumerate(panels.items(), 1):
         axes = figure.add_subplot(down, across, number, xscale="log", xlabel="Views")
+        axes.set_xlim(counts[0] / 1.2, counts[-1] * 1.2)
         found = {(row["method"], row["protocol"]): row for row in rows}
         for method, colour in colours.items():
             for trajectory, style in styles.items():
@@ -89,7 +91,6 @@ def _chart(
                 ]
                 if points:
                     axes.errorbar(*zip(*points, strict=True), color=colour, markersize=5, **style)
-        counts = sorted({protocol.views for protocol in protocols})
         axes.set_xticks(counts, map(str, counts))
         axes.set_title(title, fontsize=10)
         if shares:
