@@ -17,6 +17,7 @@ import targets
 from harness import Unavailable, kept_rows, record, run_program, show
 from inputs import SIZES
 from startup import startup
+from training_step import train
 
 
 def panel():
@@ -33,6 +34,7 @@ def panel():
 WAYS_IN = {"api": features.api, "command": features.command, "script": features.script}
 UNSIZED = {
     "panel": panel,
+    "train": train,
     "files": targets.files,
     "forward": targets.forward,
     "sart": targets.sart,

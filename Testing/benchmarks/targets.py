@@ -23,7 +23,8 @@ def record_gain(name, ours, theirs, peer, target):
 def reconstruction(folder, method, grid, in_memory=True, repeats=1):
     scan = eureca.load(folder, position="HFS")
     scan = scan.decoded() if in_memory else scan
-    eureca.reconstruct(scan.select(4), method, size=(16, 16, 16), voxel=2)  # loads the kernels and the model
+    tiny = eureca.ConeBeam([0, 70, 140, 210], sad=1000, sdd=1500, columns=32, rows=32, pixel=(1, 1))
+    eureca.reconstruct(eureca.simulate(eureca.torso_phantom(8), tiny), method, voxel=2)  # loads what it needs
     return cost_of(lambda: eureca.reconstruct(scan, method, grid=grid), repeats)
 
 

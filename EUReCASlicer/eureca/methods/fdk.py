@@ -10,7 +10,7 @@ from eureca.methods.base import Outcome, Settings
 from eureca.methods.completion import completed
 from eureca.methods.redundancy import Redundancy
 from eureca.progress import Progress
-from eureca.projector import Array, Backend, Projector, choose_backend
+from eureca.projector import Array, Backend, Projector, choose_backend, with_whole_lines
 from eureca.projector.panel import binned, upright
 from eureca.projector.ramp import filter_rows, hann_window, ramp_response
 from eureca.scan import Scan
@@ -28,17 +28,18 @@ def run(scan: Scan, grid: Grid, settings: Settings, progress: Progress) -> Outco
     native = scan.geometry.stood_upright()
     field, redundancy = FieldOfView.of(native), Redundancy(native)
     pitch = (_BINNING * min(grid.spacing[:2]), _BINNING * grid.spacing[2])
-    volume = backend.zeros(grid.size)
+    padded = with_whole_lines(grid)
+    volume = backend.zeros(padded.size)
     for first in range(0, len(scan), _CHUNK):
         progress(first / len(scan), "Back-projecting")
         part = upright(binned(scan[first : first + _CHUNK], pitch))
         panels, geometry = _filtered(part, first, redundancy, native.pixel[0], backend)
-        Projector(geometry, grid, backend).backproject(panels, field.radius, add_to=volume)
+        Projector(geometry, padded, backend).backproject(panels, field.radius, add_to=volume)
     # The corners of the field get the nearest measured rows; past its length on the axis there is nothing.
     z = grid.coordinates()[2].ravel()
     volume[:, :, : np.searchsorted(z, field.bottom)] = 0
     volume[:, :, np.searchsorted(z, field.top, side="right") :] = 0
-    hu = backend.to_grid_order(to_hu(volume, scan.mu_water))
+    hu = backend.to_grid_order(to_hu(volume, scan.mu_water)[:, :, : len(z)])
     return Outcome(hu, {"device": backend.name, "weighting": redundancy.name, "filter": "Hann"})
 
 

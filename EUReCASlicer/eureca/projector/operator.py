@@ -87,6 +87,11 @@ class Projector:
         return np.hstack([depth, column, row])
 
 
+def with_whole_lines(grid: Grid) -> Grid:
+    """Lengthened along its last axis to a multiple of `LINE_MULTIPLE`."""
+    return grid.window((0, 0, 0), (*grid.size[:2], grid.size[2] + -grid.size[2] % LINE_MULTIPLE))
+
+
 def to_panels(images: Array, backend: Backend) -> Array:
     """From [view, row, column] on the host or the device to the projector's layout."""
     views, rows, columns = images.shape

@@ -14,7 +14,7 @@ from eureca.geometry.placement import enclosing_grid
 from eureca.geometry.trajectories import FIXED_VIEWS, four_view_start, trajectory_angles, trajectory_arc
 from eureca.io.volumes import load_volume
 from eureca.progress import Progress, silent
-from eureca.projector import LINE_MULTIPLE, Array, Backend, Projector, choose_backend, to_images
+from eureca.projector import Array, Backend, Projector, choose_backend, to_images, with_whole_lines
 from eureca.scan import Scan
 from eureca.units import MU_WATER, to_attenuation
 from eureca.volume import Volume
@@ -178,8 +178,7 @@ def on_device(
     if np.allclose(np.abs(grid.axes).max(axis=1), 1, atol=1e-10, rtol=0):
         values = np.flip(values.transpose(nearest), tuple(np.flatnonzero(grid.axes[range(3), nearest] < 0)))
         grid = enclosing_grid(grid)
-    length = grid.size[2]
-    grid = grid.window((0, 0, 0), (*grid.size[:2], length + -length % LINE_MULTIPLE))
+    length, grid = grid.size[2], with_whole_lines(grid)
     attenuation = backend.zeros(grid.size)
 
     def convert(y: int) -> None:

@@ -23,18 +23,23 @@ class Scatter:
         )
         self._lit = lit[self._samples]
         # The kernel is separable, so two small matrices both blur the samples and return to the pixels.
-        self._down, self._across = (
+        down, self._across = (
             _gaussian(np.arange(count) * pitch, part, stride * pitch)
             for count, pitch, part, stride in zip(
                 lit.shape, geometry.pixel[::-1], self._samples, strides, strict=True
             )
         )
+        # So smooth a kernel has only a few modes above float32's rounding.
+        modes, sizes, mixing = np.linalg.svd(down, full_matrices=False)
+        kept = sizes > 1e-6 * sizes[0]
+        self._modes, self._mixing = modes[:, kept] * sizes[kept], mixing[kept]
 
     def remove(self, counts: np.ndarray, air: np.ndarray) -> None:
         """In place."""
         signal, level = np.maximum(counts[self._samples], 1e-6), np.maximum(air[self._samples], 1e-6)
         source = self._amplitude * self._lit * level * _yield(signal / level)
-        estimate = np.einsum("rk,kc->rc", self._down, np.einsum("kj,cj->kc", source, self._across))
+        mixed = np.einsum("kr,rj->kj", self._mixing, source)  # einsum starts no threads within ours
+        estimate = np.einsum("rk,kc->rc", self._modes, np.einsum("kj,cj->kc", mixed, self._across), order="C")
         estimate /= counts
         if (high := estimate > _KNEE).any():
             estimate[high] = _KNEE + (_MOST - _KNEE) * np.tanh((estimate[high] - _KNEE) / (_MOST - _KNEE))
