@@ -16,10 +16,13 @@ _WAVES = ((60.0, 1.0), (22.0, 0.3))
 """The displacement's parts: the mm over which each is correlated, and its share of the amount."""
 
 
-def warped(ct: Volume, grid: Grid, rng: np.random.Generator, amount_mm: float) -> Volume:
+def warped(
+    ct: Volume, grid: Grid, rng: np.random.Generator, amount_mm: float, straight: bool = False
+) -> Volume:
     """The CT on `grid`, in any pose, displaced by about `amount_mm` along each axis.
 
-    The CT's first and last slices stay flat.
+    The CT's first and last slices stay flat. With `straight`, all slices move alike within their plane,
+    so that a couch stays straight.
     """
     stride = np.maximum(np.rint(_KNOT_MM / np.array(grid.spacing)), 1)
     knots = tuple(int(count) for count in (np.array(grid.size) // stride + 2)[::-1])
@@ -30,6 +33,8 @@ def warped(ct: Volume, grid: Grid, rng: np.random.Generator, amount_mm: float) -
         wave = ndimage.gaussian_filter(white, (0, sigma, sigma, sigma), mode="wrap")
         wave -= wave.mean(axis=(1, 2, 3), keepdims=True)
         shifts += wave * np.float32(share * amount_mm * (4 * np.pi * sigma**2) ** 0.75)
+    if straight:
+        shifts[:2] = shifts[:2, :1]
     shifts /= np.array(ct.grid.spacing, np.float32)[:, None, None, None]
     to_source = (np.linalg.inv(ct.grid.affine) @ grid.affine)[:3]
     hu = np.empty(grid.shape, np.float32)

@@ -24,19 +24,17 @@ def irradiated_box(geometry: ConeBeam) -> Box:
     return np.array([-radius, -radius, heights.min()]), np.array([radius, radius, heights.max()])
 
 
-def shadows_of(scan: Scan, noise: float, grid: Grid) -> Scan:
-    """Some of the views, in pixels that suit the grid: above 0 where a ray is not known to be empty."""
+def shadows_of(scan: Scan, noise: float) -> Scan:
+    """Some of the views, as 1 where a ray is not known to be empty."""
     sample = scan[:: max(len(scan) // 24, 1)]
     limit = _EMPTY_RAY * scan.mu_water + 5 * np.sqrt(noise / np.prod(scan.geometry.pixel_at_isocentre))
     filled = (np.asarray(sample.projections) > limit) | ~sample.distinct_masks()
-    return binned(
-        Scan(filled, sample.geometry, sample.patient), (1.5 * grid.spacing[0], 1.5 * grid.spacing[2])
-    )
+    return Scan(filled, sample.geometry, sample.patient)
 
 
 def fits_the_beams(shadows: Scan) -> bool:
     """Whether every view shows air on both sides of the patient."""
-    return not np.asarray(shadows.projections)[..., [0, -1]].any()
+    return not np.asarray(shadows.projections)[..., [0, 1, -2, -1]].any()
 
 
 def occupied_box(shadows: Scan, coarse: Array, grid: Grid, backend: Backend) -> Box:
@@ -48,6 +46,7 @@ def occupied_box(shadows: Scan, coarse: Array, grid: Grid, backend: Backend) -> 
     kept = backend.xp.asarray(in_field) | (coarse > _FAINT)
     if fits_the_beams(shadows):
         kept &= backend.xp.asarray(within_all_fans(shadows.geometry, grid))
+    shadows = binned(shadows, (1.5 * grid.spacing[0], 1.5 * grid.spacing[2]))
     for view in range(len(shadows)):
         # Bordered by rays that are not known to be empty, so that a voxel off the panel is kept.
         image = np.pad(
@@ -71,7 +70,8 @@ def within_all_fans(geometry: ConeBeam, grid: Grid) -> np.ndarray:
     x, y, _ = (values.T for values in grid.coordinates())
     sin, cos = np.sin(np.radians(geometry.angles)), np.cos(np.radians(geometry.angles))
     u, edges = geometry.sdd * (cos * x + sin * y) / (geometry.sad - sin * x + cos * y), geometry.u()
-    return np.asarray(((u >= edges[:, 0]) & (u <= edges[:, -1])).all(axis=2, keepdims=True))
+    slack = geometry.pixel[0] / 2
+    return np.asarray(((u >= edges[:, 0] - slack) & (u <= edges[:, -1] + slack)).all(axis=2, keepdims=True))
 
 
 def covering(box: Box, lattice: Grid, factor: int, snap: int = 1) -> Grid:

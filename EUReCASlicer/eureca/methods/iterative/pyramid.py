@@ -52,7 +52,7 @@ class Pyramid:
         whole = completed(binned(scan, _ray_pitch(grid, 2**top)))
         level = self._level(top, covering(irradiated_box(whole.geometry), grid, 2**top), whole)
         estimate = self._solved(level, backend.zeros(level.grid.size))
-        shadows, outside = shadows_of(scan, self.tuning.noise, level.grid), None
+        shadows, outside = shadows_of(scan, self.tuning.noise), None
         box = occupied_box(shadows, estimate / scan.mu_water, level.grid, backend)
         confined = fits_the_beams(shadows)
         occupied = self._level(top, covering(box, grid, 2**top), scan, confined=confined)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from pathlib import Path
+from typing import Any
 
 from safetensors import SafetensorError
 from safetensors.torch import load, save
@@ -19,7 +20,7 @@ class CorrectionModel(nn.Module):
     def __init__(self, description: Description) -> None:
         super().__init__()
         self.description, self.fingerprint = description, ""
-        self.correctors = nn.ModuleList(Corrector(description.widths) for _ in description.passes)
+        self.correctors: Any = nn.ModuleList(Corrector(description.widths) for _ in description.passes)
         self.errors = ErrorEstimator(description.error_widths)
 
     @classmethod

@@ -18,7 +18,7 @@ def calibration(
     views, factors = [], []
     for case in cases:
         truth = case.truth.astype(np.float32)
-        body = body_mask(1000 * truth.T - 1000).T & case.within[0][..., None] & case.within[1]
+        body = body_mask(1000 * truth.T - 1000).T & case.within
         if body.any():
             estimated = np.exp(case.state.level.backend.to_host(log_error(case.working_state())))
             ratios = np.abs(case.state.estimate - truth)[body] / estimated[body]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -30,17 +31,19 @@ class Case:
     """Its volumes are float16 on the host, in units of water.
 
     Attributes:
-        within: [x, y] and [z], which together mark the field of view.
+        within: the voxels whose errors count in full: those of the field of view.
         square_error: the estimate's mean there, or the solver's if that is less.
     """
 
     state: State
     truth: np.ndarray
-    within: tuple[np.ndarray, np.ndarray]
+    within: np.ndarray
     square_error: float = 1.0
 
     @classmethod
-    def of(cls, scan: Scan, patient: Volume, voxel: float, depth: int, steps: Sequence[Step]) -> Case:
+    def of(
+        cls, scan: Scan, patient: Volume, voxel: float, depth: int, steps: Sequence[Step], cone_ends: bool
+    ) -> Case:
         """Take the steps of the coarser levels, and stop on reaching level `depth`."""
         lattice = Grid.centred(PAPER_GRID.size, voxel)
         state = alternate(Pyramid(scan, lattice, "auto", silent), steps, silent, stop=depth)
@@ -50,9 +53,14 @@ class Case:
             halves = covering(grid.bounds, lattice, 2 ** (depth - 1))
             truth, source = regridded(truth, source, halves, backend), halves
         truth = _stored(regridded(truth, source, grid, backend), backend)
-        x, y, z = (values.T for values in grid.coordinates())
-        within = np.hypot(x, y)[..., 0] <= field.radius, ((z >= field.bottom) & (z <= field.top)).ravel()
+        border = 0 if cone_ends else 2 * grid.spacing[2]
+        field = replace(field, bottom=field.bottom + border, top=field.top - border)
+        within = np.ascontiguousarray(replace(field, sad=np.inf if cone_ends else field.sad).mask(grid).T)
         return cls(state, truth, within)._holding(state)
+
+    @cached_property
+    def slices(self) -> np.ndarray:
+        return np.flatnonzero(self.within.any(axis=(0, 1)))
 
     def after(self, change: Callable[[State], State]) -> Case:
         return self._holding(change(self.working_state()))
@@ -63,15 +71,14 @@ class Case:
 
     def error_of(self, volume: np.ndarray) -> float:
         """The mean square error over the field of view."""
-        inside = self.within[0][..., None] & self.within[1]
         ours, truth = (
-            np.minimum(values[inside].astype(np.float32), _HIGHEST) for values in (volume, self.truth)
+            np.minimum(values[self.within].astype(np.float32), _HIGHEST) for values in (volume, self.truth)
         )
         return float(np.square(ours - truth).sum() / max(len(truth), 1))
 
     def patch(self, size: Sequence[int], rng: np.random.Generator) -> tuple[Evidence, Tensor, Tensor]:
         """The evidence, the truth and the field of view, mirrored half the time, and padded with 0."""
-        state, slices = self.state, np.flatnonzero(self.within[1])
+        state, slices = self.state, self.slices
         spans = [(0, self.truth.shape[0]), (0, self.truth.shape[1]), (0, self.truth.shape[2])]
         if len(slices):
             spans[2] = (slices[0] - 2, slices[-1] + 3)
@@ -81,10 +88,11 @@ class Case:
             starts.append(int(np.clip(start, 0, max(length - side, 0))) // 2 * 2)
         x, y, z = (slice(start, start + side) for start, side in zip(starts, size, strict=True))
         cells = tuple(slice(part.start // 2, part.stop // 2) for part in (x, y, z))
-        within = self.within[0][x, y, None] & self.within[1][z]
         volumes = [volume[x, y, z] for volume in (state.estimate, state.plain, state.change, self.truth)]
         mirror = rng.random() < 0.5
-        estimate, plain, change, truth, field = (_tensor(part, size, mirror) for part in (*volumes, within))
+        estimate, plain, change, truth, field = (
+            _tensor(part, size, mirror) for part in (*volumes, self.within[x, y, z])
+        )
         maps = _tensor(state.maps[cells], [side // 2 for side in size], mirror)
         facts = torch.from_numpy(state.facts * (MIRRORED_FACTS if mirror else 1))[None]
         return Evidence(estimate, plain, change, maps, facts), truth, field

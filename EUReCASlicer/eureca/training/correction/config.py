@@ -28,11 +28,14 @@ class Tier:
     lean: float = 1.0
     scale: tuple[float, float] = (0.8, 1.15)
     length_mm: tuple[float, float] = (100.0, 280.0)
+    straight: float = 0.0
+    cone_ends: bool = True
 
     def __post_init__(self) -> None:
         require_range("scans", self.scans, 1, 1e6)
         require_range("held_out_scans", self.held_out_scans, 1, 1e6)
         require_range("The number of passes", len(self.passes), 1, 8)
+        require_range("straight", self.straight, 0, 1)
         require_range("lean", self.lean, 0.1, 10)
         for values, name, low, high in (
             (self.scale, "scale", 0.3, 2),

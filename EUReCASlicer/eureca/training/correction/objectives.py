@@ -54,6 +54,6 @@ def gains(cases: Sequence[Case]) -> str:
 def _sample(
     stage: Stage, cases: Sequence[Case], size: Sequence[int], rng: np.random.Generator
 ) -> tuple[Case, Evidence, Tensor, Tensor]:
-    case, device = cases[rng.integers(len(cases))], stage.net.head.weight.device
+    case, device = cases[int(rng.integers(len(cases)))], stage.net.head.weight.device
     evidence, truth, field = case.patch(size, rng)
     return case, Evidence(*(part.to(device) for part in evidence)), truth.to(device), field.to(device)

@@ -33,7 +33,7 @@ def draw_scene(
     """A scan, and the patient in it about the isocentre, with as much detail as level `depth` needs."""
     geometry = _geometry(config, tier, depth, rng)
     voxel = config.voxel * (rng.uniform(0.62, 0.8) if depth == 0 else 2 ** (depth - 1))
-    patient = _patient(ct, geometry, voxel, rng.uniform(*tier.scale), rng)
+    patient = _patient(ct, geometry, voxel, tier, rng)
     photons = None
     if rng.random() < 0.4:
         photons = 3000 * 70 ** rng.random() * np.prod(geometry.pixel_at_isocentre) / _PAPER_PIXEL_AREA
@@ -68,14 +68,18 @@ def _geometry(config: Config, tier: Tier, depth: int, rng: np.random.Generator) 
     )
 
 
-def _patient(ct: Volume, geometry: ConeBeam, voxel: float, scale: float, rng: np.random.Generator) -> Volume:
+def _patient(ct: Volume, geometry: ConeBeam, voxel: float, tier: Tier, rng: np.random.Generator) -> Volume:
     """The part of a stretched, turned and deformed CT that the beams cross."""
+    scale, straight = rng.uniform(*tier.scale), tier.straight > 0 and rng.random() < tier.straight
     stretch = scale * rng.uniform(0.9, 1.1, 3)
     extent = np.multiply(ct.grid.size, ct.grid.spacing) * stretch
     heights = geometry.v()[0, [-1, 0]] * geometry.sad[0] / geometry.sdd[0]
     play = max(extent[2] - np.ptp(heights), 0) / 2 + 10
     centre = np.array([*rng.normal(0, 12, 2), heights.mean() + rng.uniform(-play, play)])
-    angles = (*rng.normal(0, 2, 2) * (rng.random() < 0.3), rng.normal(0, 4) if rng.random() < 0.95 else 180)
+    angles = (
+        *rng.normal(0, 2, 2) * (rng.random() < 0.3 and not straight),
+        rng.normal(0, 4) if rng.random() < 0.95 else 180,
+    )
 
     low, high = centre - extent / 2 - 16, centre + extent / 2 + 16
     spread = np.outer(heights, 1 + np.array([-0.6, 0.6]) * extent[:2].max() / geometry.sad[0])
@@ -87,7 +91,7 @@ def _patient(ct: Volume, geometry: ConeBeam, voxel: float, scale: float, rng: np
     placed = Grid.centred(ct.grid.size, np.multiply(ct.grid.spacing, stretch))
     pose = np.eye(4)
     pose[:3, :3], pose[:3, 3] = rotation_matrix(angles), centre
-    hu = warped(Volume(ct.hu, placed.moved(pose)), grid, rng, rng.uniform(2, 9) * scale).hu
+    hu = warped(Volume(ct.hu, placed.moved(pose)), grid, rng, rng.uniform(2, 9) * scale, straight).hu
     if voxel < 2:
         hu = hu - np.float32(rng.uniform(0.05, 0.3)) * ndimage.laplace(hu)
         hu += (hu > -950) * rng.standard_normal(hu.shape, np.float32) * np.float32(rng.uniform(0, 25))

@@ -54,8 +54,9 @@ class Supply:
                 ct = random_body(rng, config.voxel * (0.75 if depth == 0 else 1.5))
             else:
                 ct = self._cts[self.split["train"][pick(self._shares, rng)]]
-            scan, patient = draw_scene(ct, config, config.tiers[-1 - depth], depth, rng)
-            cases.append(Case.of(scan, patient, config.voxel, depth, steps))
+            tier = config.tiers[-1 - depth]
+            scan, patient = draw_scene(ct, config, tier, depth, rng)
+            cases.append(Case.of(scan, patient, config.voxel, depth, steps, tier.cone_ends))
         return cases
 
 
