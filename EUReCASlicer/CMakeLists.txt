@@ -12,6 +12,10 @@ file(GLOB_RECURSE MODULE_PYTHON_RESOURCES CONFIGURE_DEPENDS RELATIVE "${CMAKE_CU
   "Resources/*.png"
   "Resources/*.txt"
   "eureca/*.cu"
+  "eureca/*.json"
+  "eureca/*.md"
+  "eureca/*.safetensors"
+  "eureca/*.toml"
   "eureca/*.typed"
   )
 

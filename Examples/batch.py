@@ -15,6 +15,7 @@ from typing import Any
 
 import slicer
 from eureca import Refusal
+from eureca.methods import DEFAULT_METHOD, MODEL_METHODS
 from EUReCASlicer import EUReCASlicerLogic
 
 
@@ -25,7 +26,7 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--references", type=Path)
     parser.add_argument("--views", type=int, default=20)
     parser.add_argument("--trajectory", default="uniform")
-    parser.add_argument("--methods", nargs="+", default=["fdk", "iterative"])
+    parser.add_argument("--methods", nargs="+", default=[DEFAULT_METHOD])
     parser.add_argument("--voxel", type=float, help="in mm")
     parser.add_argument("--axes", help="for RTK sets that do not record them")
     parser.add_argument("--position", help="for scans that do not record it, such as HFS")
@@ -51,6 +52,7 @@ def process(logic: EUReCASlicerLogic, scan: Path, method: str, options: argparse
     logic.saveResult(result, file).wait()
     made = logic.provenance(result)
     row = {"volume": file.name, "views": made["views"], "seconds": made["seconds"]}
+    row["verdict"] = logic.assess(result).wait()["verdict"]
     return row | (logic.compare(result).wait() if logic.state.linked("Reference") else {})
 
 
@@ -65,6 +67,8 @@ def main() -> int:
     options.output.mkdir(parents=True, exist_ok=True)
     if options.install:
         logic.installPackages()
+        if set(options.methods) & set(MODEL_METHODS):
+            logic.installPackages("network")
     for number, scan in enumerate(scans, 1):
         print(f"Scan {number} of {len(scans)}", flush=True)  # not its name, which would go into Slicer's log
         slicer.mrmlScene.Clear()

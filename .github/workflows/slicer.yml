@@ -53,7 +53,10 @@ jobs:
           xvfb-run -a "$SLICER_EXECUTABLE" --no-splash --no-main-window
           --python-script Testing/slicer/app/install.py packages
 
+      - name: Add what the refined method needs
+        run: ../slicer/bin/PythonSlicer -m pip install torch -r EUReCASlicer/Resources/requirements-network.txt
+
       - name: Run the tests
         run: |
-          python -m pip install . pytest packaging "slicer-core==5.12.4.0"
+          python -m pip install ".[network]" pytest packaging "slicer-core==5.12.4.0"
           python -m pytest Testing/slicer

@@ -3,25 +3,21 @@
 import functools
 import importlib.util
 import os
-import re
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import qt
 
 import slicer
 from eureca.errors import Refusal
-from EUReCASlicerLib import packages
+from EUReCASlicerLib import drawing, packages
 from EUReCASlicerLib.scene import layouts
 from EUReCASlicerLib.watching import Watcher
 from EUReCASlicerLib.workspace import Workspace
 
 _BUSY_INTERVAL_MS, _IDLE_INTERVAL_MS = 5, 250
-_ROOMY_WIDTH = 1600
-_SOFTWARE_RENDERER = re.compile(
-    "renderer string:.*(llvmpipe|softpipe|swiftshader|software|basic render)", re.I
-)
 
 
 @functools.cache
@@ -29,15 +25,23 @@ def sharedWorkspace() -> Workspace:
     """One for the panel and every script, so that they share the worker and its scan."""
     layouts.register(slicer.mrmlScene)
     workspace = Workspace(slicer.mrmlScene)
-    timer = qt.QTimer(slicer.app)
+    timer, views = qt.QTimer(slicer.app), drawing.Drawing()
+    hasViews = bool(slicer.util.mainWindow() and slicer.app.layoutManager())
+
+    @functools.cache
+    def prepareOnce() -> None:
+        workspace.scheduler.start("Preparing the views", views.prepareViews())
 
     def tick() -> None:
-        workspace.scheduler.tick()
-        timer.setInterval(
-            _IDLE_INTERVAL_MS
-            if workspace.scheduler.isIdle and not workspace.worker.isStopping
-            else _BUSY_INTERVAL_MS
-        )
+        if hasViews and workspace.isBusy:
+            prepareOnce()
+        if views.isBehind:
+            views.catchUp(time.monotonic())
+        else:
+            with views.held():
+                workspace.scheduler.tick()
+        isIdle = workspace.scheduler.isIdle and not (workspace.worker.isStopping or views.isBehind)
+        timer.setInterval(_IDLE_INTERVAL_MS if isIdle else _BUSY_INTERVAL_MS)
 
     def close() -> None:
         timer.stop()
@@ -46,34 +50,12 @@ def sharedWorkspace() -> Workspace:
 
     timer.connect("timeout()", tick)
     workspace.scheduler.wake = lambda: timer.start(0)
-    workspace.hasGpu = _hasGpu
-    if slicer.util.mainWindow() and (manager := slicer.app.layoutManager()):
-        manager.connect("layoutChanged(int)", lambda _: _keepLabelsWhole())
-        _keepLabelsWhole()
+    workspace.hasGpu = drawing.hasGpu
+    if hasViews:
+        drawing.keepLabelsWhole()
     watcher = Watcher(workspace)
     slicer.app.connect("aboutToQuit()", close)
     return workspace
-
-
-def _keepLabelsWhole() -> None:
-    """In a narrow view, Slicer would squeeze the label to two letters and keep the slice's offset."""
-    isRoomy = slicer.util.mainWindow().width >= _ROOMY_WIDTH
-    for view in (layouts.PROJECTION, *layouts.COVERAGE, *layouts.COMPARED):
-        if widget := slicer.app.layoutManager().sliceWidget(view.tag):
-            widget.sliceController().sliceOffsetSlider().spinBoxVisible = isRoomy
-
-
-@functools.cache
-def _hasGpu() -> bool:
-    """Asked once a 3D view is on show. Remote desktops and virtual machines often draw in software."""
-    manager = slicer.app.layoutManager()
-    views = (
-        [manager.threeDWidget(index).threeDView() for index in range(manager.threeDViewCount)]
-        if manager
-        else []
-    )
-    reports = [view.renderWindow().ReportCapabilities() for view in views if view.visible][:1]
-    return any(not _SOFTWARE_RENDERER.search(report) for report in reports)
 
 
 def install(workspace: Workspace, feature: str) -> None:
@@ -101,7 +83,7 @@ def _installTorch(constraints: Path) -> None:
     if importlib.util.find_spec("PyTorchUtils") is None:
         raise Refusal(
             "PyTorch is installed through Slicer's PyTorch extension. Add that in the Extensions Manager, "
-            "restart Slicer, and try again."
+            "restart Slicer, and try again. The iterative method works without it."
         )
     import PyTorchUtils
 

@@ -8,12 +8,13 @@ from typing import Any
 from eureca.errors import Refusal
 from eureca.io.corrections.options import BRIGHTEST
 from eureca.io.table import write_csv
-from eureca.worker.recipes import BY_HAND, GeometryChanges, Source
+from eureca.network.catalogue import PUBLISHED
+from eureca.worker.recipes import BY_HAND, SUITABLE, GeometryChanges, Method, Source
 from eureca.worker.server import Message
-from EUReCASlicerLib.scene import charts, probes, results, views
+from EUReCASlicerLib.scene import charts, errors, probes, results, views
 from EUReCASlicerLib.scene.frames import markupPoints
 from EUReCASlicerLib.scene.state import Node, removeNode
-from EUReCASlicerLib.steps import acquiring, comparing, exporting, planning, reconstructing
+from EUReCASlicerLib.steps import acquiring, comparing, exporting, planning, reconstructing, trusting
 from EUReCASlicerLib.tasks import Task
 from EUReCASlicerLib.workspace import Workspace
 
@@ -148,9 +149,13 @@ class Logic:
     # Reconstruction
 
     def setMethod(self, method: str | None = None, **options: Any) -> None:
-        """`options` are model, device, precision, voxel, size and reference_grid."""
-        if options.get("model") is not None:
-            options["model"] = str(options["model"])
+        """`options` are model, device, precision, voxel, size and reference_grid.
+
+        `model` is a folder, a published model's name, "published" for the one that suits the views, or None
+        for the method's own.
+        """
+        if (model := options.get("model")) is not None:
+            options["model"] = model if model in (SUITABLE, *PUBLISHED) else _absolute(model)
         self.state.method = replace(self.state.method, method=method or self.state.method.method, **options)
         if self.state.scan.key:
             self.forecast()
@@ -163,7 +168,15 @@ class Logic:
     def reconstruct(self, method: str | None = None, **options: Any) -> Task[Node]:
         """Gives a new volume node. The arguments are those of `setMethod`."""
         self.setMethod(method, **options)
-        return self.workspace.run("Reconstructing", reconstructing.reconstruct(self.workspace))
+        return self._reconstruct(self.state.method)
+
+    def reconstructWithPublished(self) -> Task[Node]:
+        """Refined, with the published model that suits the views as its prior. The settings stay."""
+        return self._reconstruct(replace(self.state.method, method="refined", model=SUITABLE))
+
+    def _reconstruct(self, method: Method) -> Task[Node]:
+        space = self.workspace
+        return space.runRetriable("Reconstructing", lambda: reconstructing.reconstruct(space, method))
 
     def results(self) -> list[Node]:
         """Every reconstruction in the scene, oldest first."""
@@ -180,6 +193,7 @@ class Logic:
         if result is self.state.linked("Shown"):
             others = [each for each in self.results() if each is not result]
             comparing.show(self.workspace, others[-1] if others else None)
+        errors.dropErrorMap(result)
         removeNode(result)
         self.workspace.changed()
 
@@ -190,6 +204,30 @@ class Logic:
     def saveDicom(self, result: Node, folder: str | Path) -> Task[None]:
         """Write a derived CT series into a new folder. It joins the study of a DICOM reference."""
         return self.workspace.run("Saving", exporting.saveDicom(self.workspace, result, _absolute(folder)))
+
+    # Trust
+
+    def assess(self, result: Node) -> Task[Message]:
+        """The residuals on used and unused views, and the verdict, as in `eureca.assess`."""
+        return self.workspace.scheduler.start("Checking", trusting.assess(self.workspace, result))
+
+    def errorMap(self, result: Node) -> Node | None:
+        """A volume of the half-width in HU of a 90% interval, calibrated on simulation. Refined gives one."""
+        return errors.errorMapOf(result)
+
+    def estimateError(self, result: Node) -> Task[Node]:
+        """The same for any result, which is then shown. If it has none, refined is run on its views."""
+        space = self.workspace
+        task = space.runRetriable("Estimating the error", lambda: trusting.estimateError(space, result))
+        return task.then(lambda _: self.setDisplay(errorShown=True))
+
+    def saveErrorMap(self, result: Node, path: str | Path) -> Task[None]:
+        """Write NIfTI, NRRD or MHA."""
+        return self.workspace.run("Saving", trusting.saveErrorMap(self.workspace, result, _absolute(path)))
+
+    def saveReport(self, result: Node, path: str | Path) -> Task[None]:
+        """Write one self-contained HTML page, with pictures, the verdict and any scores."""
+        return self.workspace.run("Saving", trusting.saveReport(self.workspace, result, _absolute(path)))
 
     # Comparison
 
@@ -229,10 +267,10 @@ class Logic:
         """Score each method at each view count, on the present trajectory and grid, and chart that."""
         analysis = self.state.analysis
         self.setAnalysis(counts=list(counts or analysis.counts), methods=list(methods or analysis.methods))
-        return self.workspace.run("Sweeping", reconstructing.sweep(self.workspace))
+        return self.workspace.runRetriable("Sweeping", lambda: reconstructing.sweep(self.workspace))
 
     def scoreRows(self) -> list[Message]:
-        """One row for each result, with the scores that it has so far."""
+        """One row for each result, with the scores and the verdict that it has so far."""
         return [results.row(result) for result in self.results()]
 
     def sweepRows(self) -> list[Message]:

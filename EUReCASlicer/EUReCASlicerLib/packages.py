@@ -11,7 +11,6 @@ from eureca.errors import Refusal
 RESOURCES = Path(__file__).parents[1] / "Resources"
 FEATURES = {"core": "requirements.txt", "network": "requirements-network.txt", "gpu": "requirements-gpu.txt"}
 TORCH = "torch>=2.2"
-TORCH_METHODS = ("network",)
 
 _BUNDLED = ("numpy", "scipy", "simpleitk", "pydicom", "pillow")
 _UPGRADED_TOGETHER = {"numba": "llvmlite", "torch": "torchvision"}
@@ -19,9 +18,10 @@ _UPGRADED_TOGETHER = {"numba": "llvmlite", "torch": "torchvision"}
 
 class MissingPackages(Refusal):
     def __init__(self, feature: str, requirements: list[str]) -> None:
+        without = " The iterative method works without them." if feature == "network" else ""
         super().__init__(
             f"These Python packages are missing: {', '.join(requirements)}. Press Install in the panel, "
-            f"or call installPackages({feature!r})."
+            f"or call installPackages({feature!r}).{without}"
         )
         self.feature, self.requirements = feature, requirements
 
@@ -68,7 +68,7 @@ def checkTorchFits() -> None:
         raise Refusal(
             "On this Mac, PyTorch needs an older NumPy than Slicer's, and EUReCA does not replace Slicer's "
             "packages. If you accept that change, install PyTorch in the PyTorch Utils module. "
-            "The other methods work without it."
+            "FDK and the iterative method work without it."
         )
 
 

@@ -8,7 +8,8 @@ import vtk
 
 import slicer
 from eureca.errors import Refusal
-from EUReCASlicerLib.scene import framing, layouts, views
+from EUReCASlicerLib.scene import errors, framing, layouts, results, views
+from EUReCASlicerLib.scene.exchange import voxelStamp
 from EUReCASlicerLib.scene.state import Node
 from EUReCASlicerLib.steps import acquiring, comparing, miniatures, planning
 from EUReCASlicerLib.tasks import pause
@@ -67,6 +68,7 @@ class Watcher:
         for role, volume in (("result", result), ("reference", reference)):
             for event in (_MOVED, _VOXELS_CHANGED):
                 self._observe(role, volume, event, self._ifEditing(comparing.followAll))
+            self._observe(role, volume, _MODIFIED, self._voxelFollower(volume))
         for event in (_MODIFIED, _POINT_MOVED, _MOVED):
             self._observe("region", region, event, self._ifEditing(comparing.followRegion))
         for event in (_POINT_MOVED, _MOVED):
@@ -77,6 +79,17 @@ class Watcher:
 
     def _ifEditing(self, follow: Callable[[Workspace], object]) -> Callable[[], object]:
         return lambda: self._space.scene.IsBatchProcessing() or follow(self._space)
+
+    def _voxelFollower(self, volume: Node) -> Callable[[], None]:
+        """An edit through `arrayFromVolume` is announced like any other change to the node."""
+        last, followAll = volume and voxelStamp(volume), self._ifEditing(comparing.followAll)
+
+        def follow() -> None:
+            nonlocal last
+            if last != (last := voxelStamp(volume)):
+                followAll()
+
+        return follow
 
     def _windowFollower(self, display: Node) -> Callable[[], None]:
         """Changing the window of one volume changes it for all."""
@@ -107,6 +120,8 @@ class Watcher:
         if space.scene.IsClosing() or not node.IsA("vtkMRMLDisplayableNode"):
             return
         space.exchange.forget(node)
+        if results.account(node):
+            space.preview("orphans", self._dropOrphans)
         if any(node is used for used in self._inUse):
             space.preview("removal", self._afterRemoval)
         elif not node.GetHideFromEditors():
@@ -118,6 +133,9 @@ class Watcher:
         comparing.show(self._space, self._space.state.linked("Shown"))
         if self._space.state.scan.key:
             planning.followPlan(self._space)
+
+    async def _dropOrphans(self) -> None:
+        errors.dropOrphans(self._space.state, results.allResults(self._space.scene))
 
     def _onClosed(self) -> None:
         space = self._space
@@ -138,7 +156,7 @@ class Watcher:
             if space.state.scan.key not in ("", self._scanBeforeImport):
                 space.reset()
                 framing.forgetHidden(space.scene)
-                comparing.trustSavedScores(space)
+                comparing.adoptSaved(space)
                 space.run("Reopening the scan", acquiring.restore(space))
                 comparing.followRegion(space)
         except Refusal as refusal:

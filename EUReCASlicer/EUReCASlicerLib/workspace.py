@@ -1,7 +1,7 @@
 """What the panel and all scripts share for one scene: its state, the worker, and the work in hand."""
 
 from collections.abc import Callable, Coroutine
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, TypeVar
 
 from eureca.errors import Refusal
@@ -18,11 +18,15 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Notice:
-    """Something that the user should read. `level` is info, warning or error."""
+    """Something that the user should read. `level` is info, warning or error.
+
+    `retry` starts the job that failed once more.
+    """
 
     level: str
     text: str
     error: Exception | None = None
+    retry: Callable[[], object] | None = None
 
 
 class Workspace:
@@ -49,7 +53,7 @@ class Workspace:
         self.simulatedCt: Message | None = None
         """The CT as it was when it was simulated."""
         self.stamps: dict[str, object] = {}
-        """What each result's scores, and each 3D view's miniature, were made from."""
+        """What each result's scores and verdict, and each 3D view's miniature, were made from."""
         self.hasGpu: Callable[[], bool] = lambda: False
         """Whether the views are drawn by a graphics card."""
         self.settledLayout = layouts.current(scene)
@@ -91,6 +95,14 @@ class Workspace:
         self.changed()
         return task
 
+    def runRetriable(self, title: str, work: Callable[[], Coroutine[None, None, T]]) -> Task[T]:
+        """Start a job that may first need a package or a model, so that the panel can then go on with it."""
+
+        def offer(_: Exception) -> None:
+            self.notice = self.notice and replace(self.notice, retry=lambda: self.runRetriable(title, work))
+
+        return self.run(title, work()).then(onError=offer)
+
     def preview(self, name: str, work: Callable[[], Coroutine[None, None, T]]) -> Task[T]:
         """Bring `findings[name]` up to date, beside any job."""
 
@@ -129,7 +141,7 @@ class Workspace:
             elif fresh := [text for text in message.get("warnings", ()) if text not in self.warned]:
                 self.warned.update(fresh)
                 if self.notice is None or self.notice.level != "error":
-                    self.notice = Notice("warning", "\n".join(fresh))
+                    self.notice = Notice("warning", "\n".join(dict.fromkeys(fresh)))
 
         return await self.worker.call(name, arguments, onMessage)
 

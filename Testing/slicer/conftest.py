@@ -54,7 +54,7 @@ def logic(sharedLogic):
 def files(tmp_path_factory):
     """A torso, and scans about `ISOCENTRE` that do not know where that is: ours, and a plain RTK set.
 
-    Also a TrueBeam export of raw counts, with its CT series inside.
+    Also a TrueBeam export of raw counts, with its CT series inside, and an OBI export with no air scan.
     """
     folder, torso = tmp_path_factory.mktemp("files"), eureca.torso_phantom(4.0)
     geometry = eureca.ConeBeam(
@@ -73,7 +73,9 @@ def files(tmp_path_factory):
     beam = eureca.ConeBeam(
         np.arange(0, 360, 6), sad=1000, sdd=1500, columns=128, rows=64, pixel=(5.6, 5.6), shift_u=5
     )
-    exports.truebeam(folder / "xim", eureca.simulate(torso, beam).projections, beam, "HFS")
+    integrals = eureca.simulate(torso, beam).projections
+    exports.truebeam(folder / "xim", integrals, beam, "HFS")
+    exports.obi(folder / "hnd", integrals, beam, "HFS")
     exports.ct_series(folder / "xim" / "CT", torso)
     return folder
 
@@ -95,3 +97,18 @@ def huAt():
         return float(slicer.util.arrayFromVolume(node)[k, j, i])
 
     return value
+
+
+@pytest.fixture
+def saveAndReopen():
+    def reopen(logic, folder, between=lambda: None):
+        logic.waitUntilIdle()
+        scene, bundle = slicer.mrmlScene, str(folder / "scene.mrb")
+        assert scene.WriteToMRB(bundle)
+        scene.Clear(False)
+        assert not logic.state.scan.key and not logic.results()
+        between()
+        assert scene.ReadFromMRB(bundle, False)
+        logic.waitUntilIdle()
+
+    return reopen

@@ -32,7 +32,8 @@ def unpacked(tmp_path_factory):
 @pytest.fixture(scope="module")
 def report(unpacked, files, tmp_path_factory):
     folder = tmp_path_factory.mktemp("panel")
-    finished = slicer_app.run(CASES, files, folder, module=unpacked, options=["--testing"])
+    noModels = {"EURECA_MODELS": str(folder / "models")}
+    finished = slicer_app.run(CASES, files, folder, module=unpacked, options=["--testing"], env=noModels)
     assert finished.returncode == 0, finished.stdout[-4000:]
     return json.loads((folder / "report.json").read_text())
 

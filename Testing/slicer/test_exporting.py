@@ -70,7 +70,7 @@ def test_a_calibration_is_saved_and_applied(logic, files, tmp_path, monkeypatch)
     logic.workspace.worker.stop()
     logic.openScan(files / "xim", beam_hardening=False, mu_water=0.03).wait()
     logic.calibrate("Linac 2", None).wait()
-    assert logic.calibratedMachines().wait() == ["Linac 2"]
+    assert logic.workspace.findings["machines"] == ["Linac 2"] == logic.calibratedMachines().wait()
     assert logic.state.scan.summary["mu_water"] == pytest.approx(0.02, rel=0.05)
     logic.workspace.worker.stop()
 

@@ -9,18 +9,7 @@ from eureca import Refusal
 from EUReCASlicerLib.steps.acquiring import ProjectionsMoved
 
 
-def saveAndReopen(logic, folder, between=lambda: None):
-    logic.waitUntilIdle()
-    scene, bundle = slicer.mrmlScene, str(folder / "scene.mrb")
-    assert scene.WriteToMRB(bundle)
-    scene.Clear(False)
-    assert not logic.state.scan.key and not logic.results()
-    between()
-    assert scene.ReadFromMRB(bundle, False)
-    logic.waitUntilIdle()
-
-
-def test_a_scene_reopens_with_its_results_settings_and_selection(opened, tmp_path):
+def test_a_scene_reopens_with_its_results_settings_and_selection(opened, tmp_path, saveAndReopen):
     opened.correctScan(shift_u=0.5).wait()
     opened.selectViews(9, "arc", start=30, span=140)
     before = slicer.util.arrayFromVolume(opened.reconstruct().wait()).copy()
@@ -46,14 +35,16 @@ def test_a_scene_reopens_with_its_results_settings_and_selection(opened, tmp_pat
     assert (slicer.util.arrayFromVolume(opened.reconstruct().wait()) == before).all()
 
 
-def test_a_simulated_scan_comes_back_from_the_ct_in_the_scene(logic, files, tmp_path):
+def test_a_simulated_scan_comes_back_from_the_ct_in_the_scene(logic, files, tmp_path, saveAndReopen):
     logic.simulate(logic.loadVolume(files / "torso.nrrd").wait(), views=20, binning=8, photons=1e4).wait()
     before = slicer.util.arrayFromVolume(logic.reconstruct().wait()).copy()
     saveAndReopen(logic, tmp_path)
     assert slicer.util.arrayFromVolume(logic.reconstruct().wait()) == pytest.approx(before, abs=0.5)
 
 
-def test_moved_projections_are_reported_and_only_the_same_ones_are_taken_back(logic, files, tmp_path):
+def test_moved_projections_are_reported_and_only_the_same_ones_are_taken_back(
+    logic, files, tmp_path, saveAndReopen
+):
     here = shutil.copytree(files / "scan", tmp_path / 'a "scan"; 100% <é>')
     logic.openScan(here).wait()
     logic.pickViews([1, 20, 33])
@@ -70,7 +61,9 @@ def test_moved_projections_are_reported_and_only_the_same_ones_are_taken_back(lo
     assert logic.provenance(logic.reconstruct().wait())["angles"] == [6, 120, 198]
 
 
-def test_other_projections_at_the_same_path_are_not_reconstructed_in_their_place(logic, files, tmp_path):
+def test_other_projections_at_the_same_path_are_not_reconstructed_in_their_place(
+    logic, files, tmp_path, saveAndReopen
+):
     here = shutil.copytree(files / "scan", tmp_path / "scan")
     logic.openScan(here).wait()
     other = eureca.simulate(files / "torso.nrrd", eureca.load(here).geometry)
@@ -95,7 +88,7 @@ def test_the_first_releases_settings_still_open(logic, files):
     assert (logic.provenance(result)["angles"], logic.provenance(result)["mu_water"]) == ([1, 61, 121], 0.019)
 
 
-def test_a_scene_of_a_newer_release_is_left_as_it_is(opened, tmp_path):
+def test_a_scene_of_a_newer_release_is_left_as_it_is(opened, tmp_path, saveAndReopen):
     opened.waitUntilIdle()
     opened.state.node.SetParameter("version", "2")
     source = opened.state.node.GetParameter("source")

@@ -1,5 +1,6 @@
 """The results, their scores, and how they are shown."""
 
+from collections.abc import Callable
 from typing import Any
 
 import qt
@@ -10,6 +11,7 @@ from EUReCASlicerLib.panels import controls
 from EUReCASlicerLib.panels.controls import Choice
 from EUReCASlicerLib.panels.measuring import Measuring, Sweep
 from EUReCASlicerLib.panels.page import Page, askSavePath
+from EUReCASlicerLib.panels.trust import Trust
 from EUReCASlicerLib.scene import results
 from EUReCASlicerLib.scene.state import Display
 
@@ -27,6 +29,9 @@ class Comparison(Page):
         super().__init__(logic)
         self._rows: list[Any] = []
         self._addResults()
+        self.trust = Trust(logic)
+        self.trustFold = self.form.addFold(_("Trust"), self.trust.widget)
+        self.trustFold.collapsed = False
         self._addDisplay()
         self.measuring, self.sweep = Measuring(logic), Sweep(logic)
         self.measuringFold = self.form.addFold(_("Region and line profile"), self.measuring.widget)
@@ -51,9 +56,10 @@ class Comparison(Page):
             _("Save"),
             _("Write the result on show, or the table, to a file."),
             {
-                _("Volume…"): self.slot(self._saveVolume),
+                _("Volume…"): self.slot(lambda: self._saveVolume(self.logic.saveResult)),
                 _("Table of scores…"): self.slot(self._saveScores),
                 _("DICOM series…"): self.slot(self._saveDicom),
+                _("Error map…"): self.slot(lambda: self._saveVolume(self.logic.saveErrorMap, " error")),
             },
         )
         self.remove = controls.button(
@@ -117,6 +123,7 @@ class Comparison(Page):
         self.table.blockSignals(False)
         self.details.show(self._details(shown) if shown else [])
         self.save.enabled = self.remove.enabled = shown is not None and not self.space.isBusy
+        self.save.menu().actions()[-1].enabled = self.logic.errorMap(shown) is not None
         self.region.show(self.state.analysis.region)
         self.fit.checked = self.state.analysis.fit_hu
         self.orientation.show(display.orientation)
@@ -125,6 +132,8 @@ class Comparison(Page):
         self.window.setOptions(self._windows | {window: self._windows.get(window, custom)})
         self.window.show(window)
         self.rendering.checked = display.rendering
+        self.trustFold.visible = shown is not None
+        self.trust.refresh()
         self.measuring.refresh()
         self.sweep.refresh()
 
@@ -159,12 +168,10 @@ class Comparison(Page):
             self.logic.showResult(self._rows[chosen[0].row()])
             self.logic.setDisplay(sweepShown=False)
 
-    def _saveVolume(self) -> None:
+    def _saveVolume(self, save: Callable[[Any, str], object], suffix: str = "") -> None:
         result = self.state.linked("Shown")
         kinds = {".nii.gz": "NIfTI", ".nrrd": "NRRD", ".mha": "MetaImage"}
-        askSavePath(
-            _("Save the volume"), result.GetName(), kinds, lambda path: self.logic.saveResult(result, path)
-        )
+        askSavePath(_("Save the volume"), result.GetName() + suffix, kinds, lambda path: save(result, path))
 
     def _saveDicom(self) -> None:
         result = self.state.linked("Shown")

@@ -12,6 +12,12 @@ import slicer
 
 Widget = Any
 
+_ICONS = {
+    "info": "SP_MessageBoxInformation",
+    "warning": "SP_MessageBoxWarning",
+    "error": "SP_MessageBoxCritical",
+}
+
 
 def tip(widget: Widget, text: str) -> Widget:
     widget.toolTip = f"<p>{html.escape(text)}</p>" if text else ""
@@ -33,6 +39,19 @@ def showText(widget: Widget, text: object) -> None:
     """A label that is there only while it has something to say."""
     widget.text = str(text or "")
     widget.visible = bool(text)
+
+
+def showIcon(widget: Widget, level: str) -> None:
+    widget.setPixmap(widget.style().standardIcon(getattr(qt.QStyle, _ICONS[level])).pixmap(20, 20))
+
+
+def reveal(widget: Widget) -> None:
+    """Scroll the module's panel to it. On a small screen the button that was pressed can be far below."""
+    area = widget
+    while area and not area.inherits("QScrollArea"):
+        area = area.parent()
+    if area and widget.visible:
+        area.ensureWidgetVisible(widget)
 
 
 def bold(widget: Widget) -> Widget:
@@ -110,7 +129,7 @@ def table(headings: Mapping[str, str]) -> Widget:
     widget = qt.QTableWidget(0, len(headings))
     widget.setHorizontalHeaderLabels(list(headings))
     widget.verticalHeader().hide()
-    widget.verticalHeader().defaultSectionSize = widget.fontMetrics().height() + 8
+    widget.verticalHeader().defaultSectionSize = qt.QFontMetrics(widget.font).height() + 8
     widget.editTriggers = qt.QAbstractItemView.NoEditTriggers
     widget.selectionMode = qt.QAbstractItemView.NoSelection
     widget.wordWrap = False

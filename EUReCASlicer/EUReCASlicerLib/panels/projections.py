@@ -7,6 +7,7 @@ from typing import Any
 import qt
 from slicer.i18n import tr as _
 
+from eureca.worker.recipes import Source
 from EUReCASlicerLib.logic import Logic
 from EUReCASlicerLib.panels import controls, words
 from EUReCASlicerLib.panels.controls import Choice
@@ -37,6 +38,7 @@ class ProjectionsPage(Page):
     def __init__(self, logic: Logic) -> None:
         super().__init__(logic)
         self._asked: CannotOpen | None = None
+        self._refused: Source | None = None
         self._addOpening()
         self._addQuestion()
         self.simulation = SimulationForm(logic)
@@ -54,7 +56,7 @@ class ProjectionsPage(Page):
         inner.addRow(_("Patient:"), self.position.widget)
         self.browser = controls.Slider(0, _("Browse the projections."), self.slot(logic.showProjection))
         self.angle = controls.label(wrap=False)
-        self.angle.setMinimumWidth(self.angle.fontMetrics().horizontalAdvance("8888 of 8888, 888.8°"))
+        self.angle.setMinimumWidth(qt.QFontMetrics(self.angle.font).horizontalAdvance("8888 of 8888, 888.8°"))
         self.angle.alignment = qt.Qt.AlignRight | qt.Qt.AlignVCenter
         inner.addRow(_("Projection:"), controls.row(self.browser.widget, self.angle, stretch=0))
         inner.addRow(self.facts.widget)
@@ -136,10 +138,16 @@ class ProjectionsPage(Page):
         self.dropZone.enabled = self.position.widget.enabled = self.save.enabled = isFree
         self._refreshQuestion()
         self.simulation.refresh()
-        self.correctionsFold.visible = self.corrections.isRelevant
+        self.correctionsFold.visible = self.corrections.isRelevant and not self._asked
         if self.corrections.isRelevant:
             self.corrections.refresh()
-        self._scanBox.visible = self.next.visible = bool(scan.key)
+        # The settings that may open a refused scan take the place of the facts of the one before.
+        refused = self.corrections.refused
+        if refused != self._refused:
+            self.correctionsFold.collapsed = refused is None
+        self._refused = refused
+        isOther = self._asked or (refused and refused.path != self.state.source.path)
+        self._scanBox.visible = self.next.visible = bool(scan.key) and not isOther
         if not scan.key:
             return
         lines = [line for line in scan.lines if line[0] != "Patient"]

@@ -5,8 +5,9 @@ from pathlib import Path
 import qt
 from slicer.i18n import tr as _
 
-from eureca.methods import METHODS
+from eureca.methods import METHODS, MODEL_METHODS
 from eureca.network.catalogue import PUBLISHED
+from eureca.worker.recipes import SUITABLE
 from EUReCASlicerLib.logic import Logic
 from EUReCASlicerLib.panels import controls, words
 from EUReCASlicerLib.panels.comparison import Comparison
@@ -31,7 +32,11 @@ class ReconstructionPage(Page):
         )
         self.start.setMinimumHeight(32)
         self.forecast = controls.label()
-        self.form.addRow(self.start)
+        self.published = controls.button(
+            _("With the published model"), "", self.slot(logic.reconstructWithPublished)
+        )
+        self.published.setMinimumHeight(32)
+        self.form.addRow(controls.row(self.start, self.published, stretch=0))
         self.form.addRow(self.forecast)
         self.comparison = Comparison(logic)
         self.form.addRow(self.comparison.widget)
@@ -39,11 +44,13 @@ class ReconstructionPage(Page):
     def _addModel(self) -> None:
         logic = self.logic
         self.model = Choice(
-            {}, _("A published model, or a folder of your own."), self.setter(logic.setMethod, "model")
+            {},
+            _("The learned prior, or the network. More takes a folder of your own."),
+            self.setter(logic.setMethod, "model"),
         )
         self.modelMenu = controls.menuButton(
             _("More"),
-            _("Use a model's folder, or free the space of a downloaded model."),
+            _("Use a model's folder, such as one from eureca train, or delete a downloaded model."),
             {
                 _("Use a model folder…"): self.slot(
                     lambda: askFolder(_("Open a model"), lambda path: logic.setMethod(model=path))
@@ -119,11 +126,12 @@ class ReconstructionPage(Page):
         controls.tip(
             self.method.widget, words.methodHelp().get(method.method, METHODS.get(method.method, ""))
         )
-        isNetwork = method.method == "network"
-        self.form.showRow(self._modelRow, isNetwork)
-        self._advancedForm.showRow(self.precision.widget, isNetwork)
-        if isNetwork:
+        hasModel = method.method in MODEL_METHODS
+        self.form.showRow(self._modelRow, hasModel)
+        self._advancedForm.showRow(self.precision.widget, hasModel)
+        if hasModel:
             self._refreshModels()
+        self._refreshAlternative()
         self._referenceRow.enabled = isFree
         controls.showNode(self.reference, self.state.linked("Reference"))
         self.grid.show("reference" if method.reference_grid else "custom" if method.size else "field")
@@ -134,7 +142,7 @@ class ReconstructionPage(Page):
             number.show(count)
         self.device.show(method.device)
         self.precision.show(method.precision)
-        self.start.enabled = isFree and bool(self.state.scan.key)
+        self.start.enabled = self.published.enabled = isFree and bool(self.state.scan.key)
         self.forecast.text = self._forecastText()
         self.comparison.refresh()
 
@@ -143,7 +151,11 @@ class ReconstructionPage(Page):
             self.logic.models()
         known, chosen = self.space.findings.get("models", {}).get("models", {}), self.state.method.model
         here = {name for name, model in known.items() if model["downloaded"]}
-        options: dict[str | None, str] = {None: _("The one trained for these views")}
+        options: dict[str | None, str] = {SUITABLE: _("The published one for these views")}
+        if self.state.method.method == "refined":
+            options = {None: _("Bundled with EUReCA"), **options}
+        else:
+            chosen = chosen or SUITABLE
         options |= {
             name: name if name in here else _("{name} (to download)").format(name=name) for name in PUBLISHED
         }
@@ -153,8 +165,18 @@ class ReconstructionPage(Page):
         self.model.show(chosen)
         self.modelMenu.menu().actions()[1].enabled = self._modelInUse() in here
 
+    def _refreshAlternative(self) -> None:
+        method, name = self.state.method, self.space.findings.get("forecast", {}).get("published")
+        self.published.visible = bool(name) and method.method == "refined" and method.model is None
+        help = _(
+            "Reconstruct once with the paper's {name}, which suits these views, in place of the bundled "
+            "model. It is slower, and asks before it is downloaded."
+        )
+        controls.tip(self.published, help.format(name=name))
+
     def _modelInUse(self) -> str:
-        return str(self.state.method.model or self.space.findings.get("forecast", {}).get("model"))
+        chosen = self.state.method.model
+        return str(chosen if chosen in PUBLISHED else self.space.findings.get("forecast", {}).get("model"))
 
     def _forecastText(self) -> str:
         if not self.state.scan.key:
@@ -167,7 +189,12 @@ class ReconstructionPage(Page):
         where = {"cpu": _(" on the CPU"), "cuda": _(" on the GPU")}.get(found["device"], "")
         model = f", {Path(found['model']).name}" if found["model"] else ""
         views = _("{count} views").format(count=len(self.logic.chosenViews()))
-        return f"{time}{where}: {views}, {found['grid']}{model}."
+        sentences = [f"{time}{where}: {views}, {found['grid']}{model}."]
+        if found["left_out"]:
+            sentences += [found["left_out"], _("The result will be that of Iterative.")]
+        if found["missing"]:
+            sentences.append(_("This method needs more packages, which Reconstruct offers to install."))
+        return " ".join(sentences)
 
     def _setGrid(self, kind: str) -> None:
         size = self.space.findings.get("forecast", {}).get("size", (256, 256, 128))

@@ -6,6 +6,7 @@ from collections.abc import Callable
 import qt
 from slicer.i18n import tr as _
 
+from eureca.methods import MODEL_METHODS
 from EUReCASlicerLib import application, packages
 from EUReCASlicerLib.logic import Logic
 from EUReCASlicerLib.panels import controls
@@ -14,12 +15,8 @@ from EUReCASlicerLib.steps.acquiring import CannotOpen, ProjectionsMoved
 from EUReCASlicerLib.steps.reconstructing import ModelNeeded
 from EUReCASlicerLib.workspace import Notice
 
-_ICONS = {
-    "info": "SP_MessageBoxInformation",
-    "warning": "SP_MessageBoxWarning",
-    "error": "SP_MessageBoxCritical",
-}
-_PROGRESS_INTERVAL_MS = 100
+_PROGRESS_INTERVAL_MS, _LAYOUT_MS = 100, 50
+_LONG_SECONDS = 2
 
 Remedies = dict[str, Callable[[], object]]
 
@@ -37,6 +34,7 @@ class Status(Page):
         super().__init__(logic)
         self._onSimulate = onSimulate
         self._shown: Notice | None = None
+        self._revealed: object = None
         self._remedies: list[Callable[[], object]] = []
 
         self.idleText = controls.label(_("For research only. Not for clinical decisions."), wrap=False)
@@ -94,10 +92,9 @@ class Status(Page):
             return
         text, remedies = self._explain(notice)
         isQuestion = remedies or getattr(notice.error, "missing", None)
-        icon = self.widget.style().standardIcon(
-            getattr(qt.QStyle, _ICONS["info" if isQuestion else notice.level])
-        )
-        self._icon.setPixmap(icon.pixmap(20, 20))
+        if notice.level != "info" or remedies:
+            qt.QTimer.singleShot(_LAYOUT_MS, lambda: controls.reveal(self.box))
+        controls.showIcon(self._icon, "info" if isQuestion else notice.level)
         self.message.text, self._remedies = text, list(remedies.values())
         self._buttonRow.visible = bool(remedies)
         for button, name in zip(self.buttons, [*remedies, "", ""], strict=False):
@@ -107,6 +104,9 @@ class Status(Page):
         if not (job := self.space.job):
             return
         text, elapsed = job.step, time.monotonic() - job.began
+        if elapsed > _LONG_SECONDS and job is not self._revealed:
+            self._revealed = job
+            controls.reveal(self.progress)
         forecast = self.space.findings.get("forecast") if job.title == "Reconstructing" else None
         # The forecast counts for less as the work's own pace becomes known.
         paced = elapsed / job.fraction if job.fraction > 0.05 else 0
@@ -119,18 +119,18 @@ class Status(Page):
         """In the panel's words, where the message was written for scripts."""
         error, logic = notice.error, self.logic
         if isinstance(error, packages.MissingPackages):
-            text = _(
-                "EUReCA needs these Python packages: {names}. Install downloads them into Slicer, and leaves "
-                "the packages that Slicer already has as they are."
-            )
-            return text.format(names=", ".join(error.requirements)), {
-                _("Install"): lambda: self._install(error.feature)
-            }
+            return self._offerInstall(error, notice.retry)
         if isinstance(error, ModelNeeded):
             text = _("The model {name} has to be downloaded first: {terms}").format(
                 name=error.name, terms=error.terms
             )
-            return text, {_("Accept and download"): lambda: logic.downloadModel(error.name, acceptTerms=True)}
+
+            def download() -> None:
+                logic.downloadModel(error.name, acceptTerms=True).then(
+                    lambda _: notice.retry and notice.retry()
+                )
+
+            return text, {_("Accept and download"): download}
         if isinstance(error, ProjectionsMoved) and self.state.source.path:
             title = _("Find the projections")
             return notice.text, {
@@ -147,10 +147,29 @@ class Status(Page):
             }
         return notice.text, {}
 
-    def _install(self, feature: str) -> None:
-        application.install(self.space, feature)
-        self.space.tell("info", _("The packages are installed."))
-        self.logic.warmUp()
+    def _offerInstall(
+        self, error: packages.MissingPackages, retry: Callable[[], object] | None
+    ) -> tuple[str, Remedies]:
+        def install() -> None:
+            application.install(self.space, error.feature)
+            self.space.tell("info", _("The packages are installed."))
+            (retry or self.logic.warmUp)()
+
+        names = (
+            "PyTorch" if each == packages.TORCH else each.partition(">")[0] for each in error.requirements
+        )
+        text = _(
+            "These Python packages are missing: {names}. Install downloads them into Slicer, and "
+            "leaves the packages that Slicer already has as they are."
+        ).format(names=", ".join(names))
+        remedies: Remedies = {_("Install"): install}
+        job = self.space.job.title if self.space.job and retry and error.feature == "network" else ""
+        if job == "Reconstructing":
+            remedies[_("Run Iterative instead")] = lambda: self.logic.reconstruct("iterative")
+        elif job == "Sweeping":
+            others = [name for name in self.state.analysis.methods if name not in MODEL_METHODS]
+            remedies[_("Sweep without them")] = lambda: self.logic.sweep(methods=others or ["iterative"])
+        return text, remedies
 
     def _dismiss(self) -> None:
         self.space.notice = None

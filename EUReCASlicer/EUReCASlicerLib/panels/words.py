@@ -28,5 +28,6 @@ def methodHelp() -> dict[str, str]:
     return {
         "fdk": _("Filtered back-projection: the quickest, and the most streaked."),
         "iterative": _("Regularised, and keeps to the measurements. Good from few views."),
+        "refined": _("A learned prior, kept to the measurements, with a map of its error. Needs PyTorch."),
         "network": _("One pass of the EUReCA paper's network. Needs PyTorch and a model."),
     }

@@ -1,4 +1,4 @@
-"""The colour scales of the coverage and the difference."""
+"""The colour scales of the coverage, the difference and the estimated error."""
 
 from EUReCASlicerLib.scene.state import Node, State
 
@@ -13,6 +13,8 @@ _SCALES = {
     ),
     # From too low, through black, to too high.
     "Difference": ((0.7, 0.92, 1.0), (0.1, 0.45, 0.9), (0.0, 0.0, 0.0), (0.9, 0.35, 0.05), (1.0, 0.92, 0.6)),
+    # From black, through red, to yellow, so that a small error leaves the anatomy grey.
+    "Error": ((0.0, 0.0, 0.0), (0.4, 0.08, 0.5), (0.85, 0.2, 0.3), (1.0, 0.58, 0.05), (1.0, 1.0, 0.3)),
 }
 
 

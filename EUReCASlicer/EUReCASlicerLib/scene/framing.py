@@ -66,6 +66,7 @@ def style3D(scene: Any, view: View) -> None:
         return
     node.SetAttribute(_STYLED, "1")
     node.SetViewGroup(view.group)
+    node.SetLayoutColor(*view.rgb)  # closing a scene resets it
     node.SetBoxVisible(False)
     node.SetUseDepthPeeling(False)  # it garbles a volume that the CPU renders
     node.SetAxisLabelsVisible(False)

@@ -21,9 +21,27 @@ class View:
     def nodeId(self) -> str:
         return self.nodeClass + self.tag
 
+    @property
+    def rgb(self) -> list[float]:
+        return [channel / 255 for channel in bytes.fromhex(self.colour[1:])]
+
     def node(self, scene: Any) -> Node:
-        """None until a layout with this view has been shown."""
+        """None until it has been added, or a layout with it shown."""
         return scene.GetSingletonNode(self.tag, self.nodeClass)
+
+    def add(self, scene: Any) -> Node:
+        """Make its node as a layout would."""
+        node = scene.CreateNodeByClass(self.nodeClass)
+        node.UnRegister(None)
+        node.SetLayoutName(self.tag)
+        node.SetName(self.tag)
+        node.SetLayoutLabel(self.label)
+        node.SetLayoutColor(*self.rgb)
+        node.SetViewGroup(self.group)
+        if self.nodeClass == _SLICE:
+            node.SetDefaultOrientation(self.orientation)
+            node.SetOrientation(self.orientation)
+        return scene.AddNode(node)
 
     def xml(self) -> str:
         properties = {"viewlabel": self.label, "viewcolor": self.colour, "viewgroup": self.group}
@@ -33,7 +51,8 @@ class View:
             f'<property name="{name}" action="default">{value}</property>'
             for name, value in properties.items()
         )
-        return f'<item><view class="{self.nodeClass}" singletontag="{self.tag}">{inner}</view></item>'
+        attributes = f'class="{self.nodeClass}" singletontag="{self.tag}" horizontalStretch="1"'
+        return f"<item><view {attributes}>{inner}</view></item>"
 
 
 _SLICE, _3D, _PLOT = "vtkMRMLSliceNode", "vtkMRMLViewNode", "vtkMRMLPlotViewNode"
@@ -64,6 +83,11 @@ _ROWS = {
     COMPARE: (COMPARED, (*COMPARED_3D, PROFILE)),
     SWEEP: ((QUALITY, SHIFT, ROTATION), (SWEEP_TABLE,)),
 }
+ALL_VIEWS = tuple(view for rows in _ROWS.values() for row in rows for view in row)
+
+
+def viewsOf(layout: int | None) -> list[View]:
+    return [view for row in _ROWS[layout] for view in row] if layout else []
 
 
 def layoutNode(scene: Any) -> Node:

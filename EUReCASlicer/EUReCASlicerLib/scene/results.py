@@ -27,7 +27,8 @@ def allResults(scene: Any) -> list[Node]:
 
 
 def account(node: Node) -> Message:
-    """`scan` is its scan's key, `floating` whether it follows the reference, and `scores` its last ones."""
+    """`scan` is its scan's key, and `source` and `changes` say how that was read. `floating` is whether it
+    follows the reference. `scores` and `trust` are its last ones."""
     return readJson(node.GetAttribute(_ACCOUNT))
 
 
@@ -54,8 +55,14 @@ def scoresOf(node: Node) -> Message:
     return (referenceOf(node) and account(node).get("scores")) or {}
 
 
+def trustOf(node: Node) -> Message:
+    """The worker's `trust`, or a `note` of why there is none. Empty until it has been checked."""
+    return account(node).get("trust") or {}
+
+
 def row(node: Node) -> Message:
     """A line of the table of scores."""
     made = provenance(node)
     names = ("method", "model", "views", "seconds")
-    return {"result": node.GetName(), **{name: made.get(name) for name in names}, **scoresOf(node)}
+    figures = scoresOf(node) | trustOf(node).get("figures", {})
+    return {"result": node.GetName(), **{name: made.get(name) for name in names}, **figures}

@@ -55,6 +55,7 @@ class Display:
     level: float = 0.0
     rendering: bool = True
     sweepShown: bool = False
+    errorShown: bool = False
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class Analysis:
     region: str = "valid"
     fit_hu: bool = False
     counts: Sequence[int] = (10, 20, 50)
-    methods: Sequence[str] = ("fdk", "iterative")
+    methods: Sequence[str] = ("fdk", "iterative", "refined")
 
 
 class _Stored(Generic[T]):
@@ -137,11 +138,7 @@ class State:
     def own(self, role: str, className: str, name: str, hidden: bool = True) -> Node:
         """The node that has this role, which is made if there is none."""
         if (node := self.linked(role)) is None:
-            node = self.scene.CreateNodeByClass(className)
-            node.UnRegister(None)
-            node.SetName(name)
-            node.SetHideFromEditors(hidden)
-            self.link(role, self.scene.AddNode(node))
+            self.link(role, node := addNode(self.scene, className, name, hidden))
         return node
 
     def discard(self, *roles: str) -> None:
@@ -158,6 +155,15 @@ def readJson(text: str | None) -> dict[str, Any]:
     except ValueError:
         return {}
     return value if isinstance(value, dict) else {}
+
+
+def addNode(scene: Any, className: str, name: str, hidden: bool = True) -> Node:
+    """A hidden node has to be so before it is added, or the Data module lists it."""
+    node = scene.CreateNodeByClass(className)
+    node.UnRegister(None)
+    node.SetName(name)
+    node.SetHideFromEditors(hidden)
+    return scene.AddNode(node)
 
 
 def removeNode(node: Node) -> None:

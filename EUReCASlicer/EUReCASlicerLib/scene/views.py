@@ -4,12 +4,15 @@ from typing import Any
 
 import slicer
 from EUReCASlicerLib.scene import charts, framing, layouts, results, rig
+from EUReCASlicerLib.scene.errors import errorMapOf
 from EUReCASlicerLib.scene.layouts import View, confine
 from EUReCASlicerLib.scene.rendering import miniatureOf, render
 from EUReCASlicerLib.scene.state import Node, State
 
 # The labels are sized to fill their share of the width, so the short ones are padded.
 _LEGENDS = {"kappa": "   %.2f   ", "views": " %.0f views ", "spread": "   %.2f   "}
+_ERROR_TITLE = "90% interval, calibrated on simulation"
+_ERROR_OPACITY = 0.6
 _PAIR = ("EUReCA.Minuend", "EUReCA.Subtrahend")
 _PLANNING_VIEWS = (layouts.ROOM, *layouts.COVERAGE)
 
@@ -116,9 +119,15 @@ def _updateComparison(state: State) -> None:
     difference = state.linked("Difference")
     if difference and [difference.GetNodeReference(role) for role in _PAIR] != [result, reference]:
         difference = None  # that of this pair is on its way
+    error = errorMapOf(result) if display.errorShown else None
+    _setWindow(error, display.window / 3.5, display.window / 7)
     for view, volume in zip(layouts.COMPARED, (result, reference, difference), strict=True):
         _setWindow(volume, display.window, 0 if volume is difference else display.level)
-        _setLayers(scene, view, volume, linked=True)
+        _setLayers(
+            scene, view, volume, error if view is layouts.RESULT else None, _ERROR_OPACITY, linked=True
+        )
+    if error:
+        _setLegend(error, " ±%.0f HU ", layouts.RESULT, _ERROR_TITLE)
     if difference:
         _setLegend(difference, " %.0f HU ", layouts.DIFFERENCE)
     for view in layouts.COMPARED_3D:
@@ -147,7 +156,7 @@ def _setLayers(
         node.SetHotLinkedControl(linked)
 
 
-def _setLegend(volume: Node, labels: str, view: View) -> None:
+def _setLegend(volume: Node, labels: str, view: View, title: str = "") -> None:
     """The labels carry the unit, as a title would run into them in a small view."""
     legend = slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(volume)
     if legend is None:
@@ -157,7 +166,7 @@ def _setLegend(volume: Node, labels: str, view: View) -> None:
         legend.SetSize(0.09, 0.96)
         legend.SetPosition(0.5, 0.98)
         legend.SetNumberOfLabels(5)
-        legend.SetTitleText("")
+        legend.SetTitleText(title)
         legend.GetLabelTextProperty().SetFontFamilyToArial()
     legend.SetLabelFormat(labels)
     confine(legend, view)

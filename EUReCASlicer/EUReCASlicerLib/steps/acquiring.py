@@ -12,7 +12,7 @@ from eureca.worker.server import Message
 from EUReCASlicerLib.scene import rig, views
 from EUReCASlicerLib.scene.exchange import recordOf
 from EUReCASlicerLib.scene.state import Node, OpenScan
-from EUReCASlicerLib.steps import comparing, planning
+from EUReCASlicerLib.steps import comparing, planning, trusting
 from EUReCASlicerLib.worker import WorkerError
 from EUReCASlicerLib.workspace import Workspace
 
@@ -86,6 +86,8 @@ async def correct(space: Workspace, source: Source, changes: GeometryChanges) ->
         scan = replace(scan, assumed=[text for text in scan.assumed if "patient position" not in text])
     space.scheduler.cancelFollowers()
     state.scan, state.source, state.changes, space.lost = scan, source, changes, None
+    comparing.followScores(space)  # these two may just have been cancelled
+    trusting.follow(space)
     await planning.refresh(space)
     return scan.summary
 

@@ -9,7 +9,7 @@ from EUReCASlicerLib.scene.colours import useScale
 from EUReCASlicerLib.scene.exchange import fill, recordOf, setRecord, stampOf
 from EUReCASlicerLib.scene.frames import markupPoints, regionBox, setVolumeAffine
 from EUReCASlicerLib.scene.state import Node
-from EUReCASlicerLib.steps import planning
+from EUReCASlicerLib.steps import planning, trusting
 from EUReCASlicerLib.tasks import Cancelled, Task
 from EUReCASlicerLib.workspace import Workspace
 
@@ -69,6 +69,7 @@ def followAll(space: Workspace) -> None:
     followRegion(space)
     followProfile(space)
     followScores(space)
+    trusting.follow(space)
 
 
 def followScores(space: Workspace) -> Task[None]:
@@ -117,9 +118,10 @@ async def _scoreAll(space: Workspace) -> None:
             space.changed()
 
 
-def trustSavedScores(space: Workspace) -> None:
-    """The scores in a scene that was just loaded are those of its volumes."""
+def adoptSaved(space: Workspace) -> None:
+    """The scores and verdicts in a scene that was just loaded are those of its volumes."""
     for result in results.allResults(space.scene):
+        trusting.adopt(space, result)
         if "psnr_db" in (found := results.scoresOf(result)):
             space.stamps[result.GetID()] = _stamp(
                 found["region"], "hu_fit_gain" in found, result, results.referenceOf(result)

@@ -39,7 +39,7 @@ async def calibrate(space: Workspace, machine: str, hu: float | None) -> str:
     found = await space.call(
         "calibrate", source=asdict(state.source), reference=reference, machine=machine, hu=hu or 0
     )
-    followMachines(space)
+    await followMachines(space)  # now, as opening the scan again would cancel it
     calibrated = replace(
         state.source, calibration=machine.strip(), scatter=None, beam_hardening=None, mu_water=None
     )

@@ -6,6 +6,7 @@ import numpy as np
 
 from eureca.errors import Refusal
 from eureca.worker.server import Message
+from EUReCASlicerLib import packages
 from EUReCASlicerLib.scene import rig
 from EUReCASlicerLib.scene.colours import useScale
 from EUReCASlicerLib.scene.exchange import fill
@@ -85,4 +86,4 @@ async def _forecast(space: Workspace) -> Message:
     found: Message = await space.call(
         "forecast", **arguments, selection=asdict(state.selection), method=asdict(state.method)
     )
-    return found
+    return found | {"missing": packages.missing("network") if found["needs_torch"] else []}

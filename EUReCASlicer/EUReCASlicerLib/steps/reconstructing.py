@@ -3,11 +3,13 @@
 from dataclasses import asdict, replace
 
 from eureca.errors import Refusal
+from eureca.methods import MODEL_METHODS
+from eureca.worker.recipes import Method
 from eureca.worker.server import Message
 from EUReCASlicerLib import packages
-from EUReCASlicerLib.scene import charts, results, views
+from EUReCASlicerLib.scene import charts, errors, results, views
 from EUReCASlicerLib.scene.state import Node
-from EUReCASlicerLib.steps import comparing, planning
+from EUReCASlicerLib.steps import comparing, planning, trusting
 from EUReCASlicerLib.workspace import Workspace
 
 
@@ -22,16 +24,20 @@ class ModelNeeded(Refusal):
         self.name, self.terms = name, terms
 
 
-async def reconstruct(space: Workspace) -> Node:
+async def reconstruct(space: Workspace, method: Method) -> Node:
     state = space.state
-    settings = {"selection": asdict(state.selection), "method": asdict(state.method)}
+    settings = {"selection": asdict(state.selection), "method": asdict(method)}
     arguments, reference = await space.scanArguments() | settings, state.linked("Reference")
-    await _requireModel(space, state.method.method, arguments)
+    await _requireModel(space, method.method, arguments)
     sent = await space.call("reconstruct", **arguments)
     made = sent["record"]["provenance"]
     name = f"{results.methodName(made['method'])} {made['views']} views"
+    error = sent["error"] and await space.exchange.image(sent["error"])
     node = await space.exchange.addVolume(space.scene, sent, name)
-    results.amend(node, scan=state.scan.key, floating=sent["floating"])
+    results.amend(node, floating=sent["floating"])
+    trusting.noteScan(space, node)
+    if error:
+        errors.setErrorMap(state, node, error, sent["affine"])
     results.setReferenceOf(node, reference if reference and reference.GetScene() else None)
     state.display = replace(state.display, step="reconstruct", sweepShown=False)
     views.switchLayout(state)
@@ -50,6 +56,8 @@ async def sweep(space: Workspace) -> list[Message]:
     arguments = await space.scanArguments() | settings
     if arguments["reference"] is None:
         raise Refusal("A sweep needs a reference. Choose one, such as a reconstruction from all views.")
+    if set(analysis.methods) & set(MODEL_METHODS):
+        packages.require("network")
     for method in analysis.methods:
         await _requireModel(space, method, arguments)
 
@@ -74,12 +82,13 @@ async def manageModel(space: Workspace, call: str, **arguments: object) -> None:
 
 
 async def _requireModel(space: Workspace, method: str, arguments: Message) -> None:
-    if method not in packages.TORCH_METHODS:
+    if method not in MODEL_METHODS:
         return
     forecast = await space.call(
         "forecast", **arguments | {"method": arguments["method"] | {"method": method}}
     )
-    packages.require("network")
+    if forecast["needs_torch"]:
+        packages.require("network")
     published = await planning.followModels(space)
     if not published["models"].get(forecast["model"], {"downloaded": True})["downloaded"]:
         raise ModelNeeded(forecast["model"], published["terms"])

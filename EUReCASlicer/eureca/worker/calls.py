@@ -1,17 +1,20 @@
 """Every call that the worker answers, and those that concern the computer rather than a scan."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
 from eureca.analysis.coverage import coverage
 from eureca.diagnostics import diagnose
+from eureca.errors import Refusal
 from eureca.geometry import ConeBeam, PatientFrame
 from eureca.io import calibrations
+from eureca.network import require_torch
 from eureca.reconstruction import reconstruct
 from eureca.scan import Scan
-from eureca.worker import comparing, exporting, planning, reconstructing
+from eureca.worker import comparing, exporting, planning, reconstructing, trusting
 from eureca.worker.server import Message
 from eureca.worker.session import Job
 
@@ -22,6 +25,8 @@ def warm_up(job: Job) -> None:
     scan = Scan(np.ones(geometry.shape, np.float32), geometry, PatientFrame("HFS"))
     coverage(scan, voxel=4)
     reconstruct(scan, "fdk", voxel=4, progress=job.progress)
+    with suppress(Refusal):
+        require_torch()  # the default method needs it, and the import takes seconds
 
 
 def forget(job: Job) -> None:
@@ -72,6 +77,7 @@ _FUNCTIONS: tuple[Callable[..., object], ...] = (
     reconstructing.forecast, reconstructing.reconstruct, reconstructing.sweep,
     comparing.read_volume, comparing.phantom, comparing.place, comparing.scores, comparing.difference,
     comparing.miniature, comparing.region, comparing.profile,
+    trusting.trust, trusting.estimate_error, trusting.save_error, trusting.save_report,
     exporting.save, exporting.save_dicom, exporting.save_scan, exporting.calibrate,
 )  # fmt: skip
 CALLS = {function.__name__: function for function in _FUNCTIONS}

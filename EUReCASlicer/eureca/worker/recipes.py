@@ -10,6 +10,8 @@ from eureca.methods import DEFAULT_METHOD
 
 BY_HAND = "by-hand"
 """The trajectory of views that were picked one by one."""
+SUITABLE = "published"
+"""In place of a model: the published one that was trained for the chosen views."""
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,10 @@ class Selection:
 
 @dataclass(frozen=True)
 class Method:
-    """The arguments of `reconstruct`. With `reference_grid` the result has the reference's voxels."""
+    """The arguments of `reconstruct`. With `reference_grid` the result has the reference's voxels.
+
+    `model` may also be `SUITABLE`. The methods that use none ignore it.
+    """
 
     method: str = DEFAULT_METHOD
     model: str | None = None

@@ -17,7 +17,7 @@ from eureca.worker.records import record_of, volume_from
 from eureca.worker.scans import changed, made
 from eureca.worker.server import Message, Request
 
-_VOLUMES_KEPT = 3
+_VOLUMES_KEPT = 4
 
 
 class Session:

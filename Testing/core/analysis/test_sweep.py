@@ -30,10 +30,18 @@ def test_a_sweep_scores_each_case_and_goes_on_past_one_that_is_refused():
 
 def test_an_estimate_learns_from_a_run_and_grows_with_the_work():
     pace, grid = Pace(), Grid.centred((200, 200, 100), 2)
-    guess = pace.seconds("fdk", "cpu", GEOMETRY, grid)
-    pace.record("iterative", "cpu", GEOMETRY, grid, 123)
-    assert pace.seconds("iterative", "cpu", GEOMETRY, grid) == pytest.approx(123)
-    assert pace.seconds("iterative", "cpu", GEOMETRY[::3], grid) < 120
-    assert pace.seconds("iterative", "cpu", GEOMETRY, Grid.centred((400, 400, 200), 1)) > 600
-    assert pace.seconds("fdk", "cpu", GEOMETRY, grid) == guess
-    assert pace.is_measured("iterative", "cpu") and not pace.is_measured("iterative", "cuda")
+    guess = pace.seconds(("fdk",), "cpu", GEOMETRY, grid)
+    pace.record(("iterative",), "cpu", GEOMETRY, grid, 123)
+    assert pace.seconds(("iterative",), "cpu", GEOMETRY, grid) == pytest.approx(123)
+    assert pace.seconds(("iterative",), "cpu", GEOMETRY[::3], grid) < 120
+    assert pace.seconds(("iterative",), "cpu", GEOMETRY, Grid.centred((400, 400, 200), 1)) > 600
+    assert pace.seconds(("fdk",), "cpu", GEOMETRY, grid) == guess
+    assert pace.is_measured(("iterative",), "cpu") and not pace.is_measured(("iterative",), "cuda")
+
+
+def test_a_published_prior_costs_a_pass_of_the_network_more():
+    network, iterative, both = (
+        Pace().seconds(work, "cpu", GEOMETRY, Grid.centred((200, 200, 100), 2))
+        for work in (("network",), ("iterative",), ("network", "iterative"))
+    )
+    assert both == pytest.approx(network + iterative)

@@ -1,5 +1,6 @@
 """What a user does in the panel. This runs inside Slicer, and test_application.py reports each case."""
 
+import html
 import json
 import os
 import shutil
@@ -7,6 +8,7 @@ import signal
 import sys
 import traceback
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import qt
@@ -17,7 +19,10 @@ sys.path.append(str(Path(__file__).parent))
 
 from driving import Driver
 
+from EUReCASlicerLib import packages
 from EUReCASlicerLib.scene import layouts
+
+BUNDLED = Path(packages.__file__).parents[1] / "eureca" / "network" / "correction" / "bundled"
 
 
 def composite(view):
@@ -130,6 +135,29 @@ def case_raw_counts_are_corrected_checked_and_converted(user, files, folder):
     assert user.state.scan.summary["views"] == 20
 
 
+def case_a_refused_export_opens_with_an_air_level(user, files, folder):
+    page = user.panel.projections
+    user.drop(page.dropZone, files / "scan")
+    user.drop(page.dropZone, files / "hnd")
+    assert "no air scan" in user.panel.status.message.text and not page.facts.widget.visible
+    user.choose(page.corrections.air, "brightest")
+    user.click(page.corrections.apply)
+    assert "Varian HND" in page.facts.text and page.facts.widget.visible
+
+
+def case_the_views_are_drawn_and_fit_a_small_window(user, files, folder):
+    window = slicer.util.mainWindow()
+    size = window.size
+    window.resize(1280, 800)
+    reconstructed(user, files)
+    assert window.width == 1280
+    for view in (layouts.RESULT, layouts.REFERENCE):
+        canvas = slicer.app.layoutManager().sliceWidget(view.tag).sliceView().VTKWidget()
+        picture = canvas.grabFramebuffer()
+        assert qt.QColor(picture.pixel(picture.width() // 2, picture.height() * 3 // 5)).lightness() > 40
+    window.resize(size)
+
+
 def case_the_views_are_linked(user, files, folder):
     result, manager = reconstructed(user, files), slicer.app.layoutManager()
     shown = [result, user.state.linked("Reference"), user.state.linked("Difference")]
@@ -179,6 +207,7 @@ def case_results_are_measured_swept_and_saved(user, files, folder):
     user.click(tools.sweepFold)
     tools.sweep.counts.text = "8; 16"
     user.click(tools.sweep.methods["iterative"])
+    user.click(tools.sweep.methods["refined"])
     user.click(tools.sweep.start)
     assert [(row["method"], row["views"]) for row in user.logic.sweepRows()] == [("fdk", 8), ("fdk", 16)]
     assert slicer.app.layoutManager().layout == layouts.SWEEP
@@ -186,13 +215,69 @@ def case_results_are_measured_swept_and_saved(user, files, folder):
     assert slicer.app.layoutManager().layout == layouts.COMPARE
     user.click(tools.sweepFold)
 
-    for action, name in zip(tools.save.menu().actions(), ("volume", "scores", "dicom"), strict=True):
+    for action, name in zip(tools.save.menu().actions()[:3], ("volume", "scores", "dicom"), strict=True):
         user.typeInDialog(folder / name)
         action.trigger()
         user.settle()
     assert {file.name for file in folder.iterdir()} == {"volume.nii.gz", "scores.csv", "dicom"}
     user.click(tools.remove)
     assert tools.table.rowCount == 1
+
+
+def case_the_default_comes_with_a_verdict_an_error_overlay_and_a_report(user, files, folder):
+    page, trust = user.panel.reconstruction, user.comparison.trust
+    user.logic.setMethod(voxel=2.5, size=(160, 112, 24))
+    user.logic.openScan(files / "scan")
+    user.settle()
+    user.tab(3)
+    assert page.method.value == "refined" and page.model.widget.currentText == "Bundled with EUReCA"
+    user.click(page.start)
+    assert "agrees" in trust.verdict.text and "Residual, unused" in trust.facts.text
+    user.click(trust.overlay)
+    user.typeInDialog(folder / "report")
+    user.click(trust.report)
+    assert trust.verdict.text in html.unescape((folder / "report.html").read_text("utf-8"))
+
+    verdict = trust.verdict.text
+    assert slicer.util.saveScene(str(folder / "scene.mrb"))
+    user.closeScene()
+    slicer.util.loadScene(str(folder / "scene.mrb"))
+    user.settle()
+    overlay = user.logic.errorMap(user.logic.results()[0])
+    assert trust.verdict.text == verdict and trust.overlay.checked
+    assert composite(layouts.RESULT).GetForegroundVolumeID() == overlay.GetID()
+    legend = slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(overlay)
+    assert legend.GetVisibility() and "calibrated on simulation" in legend.GetTitleText()
+    user.click(trust.overlay)
+    assert composite(layouts.RESULT).GetForegroundVolumeID() is None
+
+
+def case_a_model_is_offered_or_chosen_and_torch_can_be_done_without(user, files, folder):
+    page, status = user.panel.reconstruction, user.panel.status
+    user.logic.setMethod(voxel=2.5, size=(160, 112, 24))
+    user.logic.openScan(files / "scan")
+    user.settle()
+    user.tab(3)
+    assert not page.published.visible
+    user.logic.selectViews(16, "arc120")
+    user.settle()
+    user.click(page.published)
+    assert "eureca_arc120" in status.message.text and status.buttons[0].text == "Accept and download"
+
+    user.typeInDialog(folder)
+    page.modelMenu.menu().actions()[0].trigger()
+    user.settle()
+    assert "is not a model" in page.forecast.text
+    user.typeInDialog(shutil.copytree(BUNDLED, folder / "mine"))
+    page.modelMenu.menu().actions()[0].trigger()
+    user.settle()
+    assert page.model.widget.currentText == "The folder mine" and page.forecast.text.endswith("mine.")
+
+    with mock.patch.object(packages, "TORCH", "torch>=999"):
+        user.click(page.start)
+    assert [button.text for button in status.buttons] == ["Install", "Run Iterative instead"]
+    user.click(status.buttons[1])
+    assert [row["method"] for row in user.logic.scoreRows()] == ["iterative"]
 
 
 def case_cancel_and_a_killed_worker_leave_the_scene_whole(user, files, folder):
@@ -261,7 +346,7 @@ def case_the_documented_script_runs_also_after_a_reload(user, files, folder):
     user.logic.setMethod(voxel=6)
     exec(text.split("```python")[1].split("```")[0], {})
     user.settle()
-    assert [row["method"] for row in user.logic.scoreRows()] == ["fdk", "iterative"]
+    assert [row["method"] for row in user.logic.scoreRows()] == ["refined", "fdk"]
     slicer.util.reloadScriptedModule("EUReCASlicer")
     user.settle()
     assert slicer.modules.EUReCASlicerWidget.panel.reconstruction.comparison.table.rowCount == 2
