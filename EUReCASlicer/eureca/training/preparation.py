@@ -21,8 +21,8 @@ from eureca.training.selection import (
     write_selection,
 )
 
-BEST_FOLDER = "best"
-_BEFORE_A_CHECKPOINT = {SPLIT_FILE, REPORT_FILE, CURVES_FOLDER, BEST_FOLDER}
+BEST_FOLDER, FIRST_FOLDER = "best", "first"
+_BEFORE_A_CHECKPOINT = {SPLIT_FILE, REPORT_FILE, CURVES_FOLDER, BEST_FOLDER, FIRST_FOLDER}
 
 _log = logging.getLogger("eureca")
 
@@ -32,7 +32,8 @@ def check_run_folder(folder: Path, inputs: Iterable[Path]) -> None:
     check_writable(folder, inputs)
     if folder.exists() and not (folder / CHECKPOINT_FILE).exists():
         names = {path.name for path in folder.glob("[!.]*")}
-        if not folder.is_dir() or (names and not (SPLIT_FILE in names and names <= _BEFORE_A_CHECKPOINT)):
+        has_begun = (folder / SPLIT_FILE).exists() or (folder / FIRST_FOLDER / SPLIT_FILE).exists()
+        if not folder.is_dir() or (names and not (has_begun and names <= _BEFORE_A_CHECKPOINT)):
             raise Refusal(f"{folder} exists and is not a training run. Name a new or empty folder.")
 
 

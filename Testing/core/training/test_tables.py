@@ -17,8 +17,8 @@ def recipe_of(config):
 def test_only_small_departs_from_the_papers_architecture_and_filter(name):
     recipe, schedule_for = recipe_of(name)
     is_papers = recipe.architecture.scale_widths == (128, 256, 768) and recipe.data.min_length == 300
-    assert is_papers == (name != "small")
-    assert schedule_for(1000).steps in ((3200,) if name == "small" else (125_000, 100_000))
+    assert is_papers == (not name.startswith("small"))
+    assert not is_papers or schedule_for(1000).steps == (100_000 if "ablation" in name else 125_000)
 
 
 @pytest.mark.parametrize(

@@ -95,6 +95,7 @@ class Recipe:
     epochs: int = 50
     draws_per_ct: int = 5
     start_from: str | None = None
+    first: str | None = None
     backbone: str = "none"
     backbone_rate: float = 0.1
     zero_fdk: bool = False

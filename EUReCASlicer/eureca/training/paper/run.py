@@ -5,7 +5,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -36,8 +36,12 @@ from eureca.training.paper.recipe import Recipe, read_recipe
 from eureca.training.paper.review import Reviewer, best_score
 from eureca.training.paper.samples import Sample, Sampler
 from eureca.training.paper.views import trained_views
-from eureca.training.preparation import BEST_FOLDER, check_run_folder, prepare_cts
+from eureca.training.preparation import BEST_FOLDER, FIRST_FOLDER, check_run_folder, prepare_cts
 from eureca.training.selection import fingerprint
+from eureca.training.tables import read_config
+
+_SHARED_WITH_FIRST = ("seed", "data", "architecture", "backbone", "zero_fdk")
+"""So that both parts of a run hold out the same CTs, and train one network."""
 
 _log = logging.getLogger("eureca")
 
@@ -55,8 +59,16 @@ def train(
     team, cts = processes(), find_cts(data)
     schedule_for(1).require_shareable(team.num_processes)
     check_run_folder(output, [data, *([Path(recipe.start_from).expanduser()] if recipe.start_from else [])])
+    start = recipe.start_from
+    if recipe.first and not start:
+        shared = {key: table[key] for key in _SHARED_WITH_FIRST if key in table}
+        first = {key: x for key, x in read_config(recipe.first).items() if key not in ("kind", "first")}
+        start = str(output / FIRST_FOLDER)
+        output.mkdir(exist_ok=True)
+        train(first | shared, data, Path(start), steps, portion(progress, 0, 0.6), consent)
+        progress = portion(progress, 0.6, 1)
     with team.local_main_process_first():
-        network, frame = _first_network(recipe, consent)
+        network, frame = _first_network(replace(recipe, start_from=start), consent)
     parts = prepare_cts(cts, recipe.data, recipe.seed, output, portion(progress, 0, 0.01))
     training, held = list(parts["train"].values()), list(parts["validation"].values())
     schedule, resources = schedule_for(len(training)), recipe.resources
@@ -81,7 +93,7 @@ def train(
     _use_gpu(team.device.index)
     keep_depthwise_in_float32(network)
     recompute(network, resources.view_chunk, resources.node_chunk)
-    is_pretrained = recipe.start_from or recipe.backbone != "none"
+    is_pretrained = start or recipe.backbone != "none"
     settings = {key: value for key, value in asdict(recipe).items() if key != "resources"}
     samples = Ahead(make, resources.workers, team.num_processes, schedule.steps * schedule.batch)
     with closing(samples), _refusing_a_full_gpu():

@@ -18,6 +18,7 @@ from eureca.network.weights import load_network
 from eureca.simulation.anatomy import random_body
 from eureca.training.paper import train
 from eureca.training.paper.initialisation import fresh_network
+from eureca.training.paper.samples import Sampler
 from eureca.training.tables import read_config
 
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(eureca.__file__).parents[1]), "OMP_NUM_THREADS": "1"}
@@ -118,6 +119,21 @@ def test_fine_tuning_starts_from_a_model_and_keeps_its_sizes(data, model, tmp_pa
     tuned = ModelFolder.open(tmp_path / "tuned")
     assert tuned.frame == ModelFolder.open(model).frame
     assert (tuned.trained.fixed, tuned.machines) == ((300, 30), (eureca.geometry.MACHINES["xvi-small"],))
+
+
+def test_a_run_goes_on_from_its_first_config_through_an_early_frame(
+    config, data, model, tmp_path, monkeypatch
+):
+    sizes, draw = [], Sampler.training
+    monkeypatch.setattr(Sampler, "training", lambda *given: sizes.append(given[0].frame.size) or draw(*given))
+    early = (
+        "{ share = 0.25, frame = { rows = 32, columns = 32, pixel = 16, size = [16, 16, 16], voxel = 20 } }"
+    )
+    text = f"first = '{config}'\nearly = [{early}]\nschedule = {{ learning_rate = 1e-6 }}"
+    assert main(words(variant(config, tmp_path, text), data, tmp_path / "both")) == 0
+    assert sizes == [(32, 32, 16)] * 8 + [(16, 16, 16)] * 2 + [(32, 32, 16)] * 6
+    assert torch.equal(weights(tmp_path / "both" / "first"), weights(model))
+    assert 0 < (weights(tmp_path / "both") - weights(model)).abs().max() < 1e-5
 
 
 def test_a_model_trained_without_fdk_ignores_it_wherever_it_runs(config, recipe, data, tmp_path):

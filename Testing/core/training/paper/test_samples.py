@@ -52,9 +52,9 @@ def test_trajectories_mix_by_weight():
 
 @pytest.mark.parametrize("key", ["projections", "projections_posed"])
 def test_a_pose_projects_as_the_authors_does(shared, key):
-    """Theirs carry a cosine, and end at the outer voxels' centres, which halves those."""
+    """Theirs carry a cosine, count from the lowest HU, and take half of each outer voxel."""
     golden = np.load(shared / "published-model" / "golden" / "training_projector.npz")
-    density = golden["hu"].T + 1000.0
+    density = golden["hu"].T - float(golden["hu"].min())
     for axis in range(3):
         np.moveaxis(density, axis, 0)[[0, -1]] /= 2
     ct = Volume(density - 1000, Grid.centred(golden["hu"].shape, golden["spacing_mm"], (30, -20, 500)))
@@ -68,7 +68,7 @@ def test_a_pose_projects_as_the_authors_does(shared, key):
         ours = ours * 1000 / np.sqrt(1000**2 + beam.u()[:, None] ** 2 + beam.v()[..., None] ** 2)
         errors.append(np.abs(ours - golden[key]).mean() / golden[key].mean())
     right, wrong = errors[::-1] if key == "projections_posed" else errors
-    assert right < 0.02 and wrong > 4 * right
+    assert right < 0.01 and wrong > 4 * right
 
 
 def test_a_pose_slides_along_a_long_ct_only():
