@@ -30,7 +30,7 @@ def recompute(network: Network, view_chunk: int, node_chunk: int) -> None:
 
 
 def _wrap(module: nn.Module, runner: Callable[..., Any]) -> None:
-    module.forward = partial(runner, module.forward)  # type: ignore[method-assign]
+    module.forward = partial(runner, module.forward)
 
 
 def _again(stage: Callable[..., Any], *inputs: Any) -> Any:

@@ -28,7 +28,7 @@ from eureca.training.cohort import find_cts, load_ct
 from eureca.training.feeding import Ahead, CtCache, ct_for
 from eureca.training.loop import fit, processes
 from eureca.training.paper.backbone import find_backbone, load_backbone
-from eureca.training.paper.depthwise import keep_depthwise_in_float32
+from eureca.training.paper.convolutions import guard_convolutions
 from eureca.training.paper.initialisation import deafen_to_fdk, fresh_network
 from eureca.training.paper.memory import recompute
 from eureca.training.paper.objective import losses, predict
@@ -91,7 +91,7 @@ def train(
         return {**losses(predict(network, sample), sample, recipe.loss), **notes}
 
     _use_gpu(team.device.index)
-    keep_depthwise_in_float32(network)
+    guard_convolutions(network)
     recompute(network, resources.view_chunk, resources.node_chunk)
     is_pretrained = start or recipe.backbone != "none"
     settings = {key: value for key, value in asdict(recipe).items() if key != "resources"}

@@ -11,7 +11,7 @@ from eureca.errors import Refusal
 from eureca.network.config import Architecture, Frame
 from eureca.network.ops.convolution import VolumeConv
 from eureca.training.paper.backbone import find_backbone, load_backbone
-from eureca.training.paper.depthwise import keep_depthwise_in_float32
+from eureca.training.paper.convolutions import guard_convolutions
 from eureca.training.paper.initialisation import fresh_network
 from eureca.training.paper.memory import recompute
 from eureca.training.paper.objective import losses, predict
@@ -46,11 +46,12 @@ def test_chunks_give_the_same_gradient_from_less_memory(recipe, torso):
     assert fewer_bytes < all_bytes / 2
 
 
-def test_the_bf16_gradient_of_a_depthwise_kernel_is_right_on_a_grid_smaller_than_it():
+@pytest.mark.parametrize(("kernel", "groups"), [(5, 32), (3, 1)])
+def test_the_bf16_gradient_of_a_kernel_is_right_on_a_grid_smaller_than_it(kernel, groups):
     torch.manual_seed(0)
-    convolution, found = VolumeConv(32, 32, 5, padding=2, groups=32), []
-    keep_depthwise_in_float32(convolution)
-    volume = torch.randn(3, 2, 1, 32)
+    convolution, found = VolumeConv(32, 32, kernel, padding=kernel // 2, groups=groups), []
+    guard_convolutions(convolution)
+    volume = torch.randn(2, 2, 1, 32)
     for bf16 in (False, True):
         with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
             found += torch.autograd.grad(convolution(volume).float().square().sum(), convolution.weight)
