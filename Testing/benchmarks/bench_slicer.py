@@ -9,6 +9,7 @@ import itertools
 import os
 import statistics
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -24,7 +25,7 @@ def report(name, seconds, limit):
     )
 
 
-def start_up():
+def start_up(_):
     """In a Slicer that has not loaded the module: all that it would run of ours."""
     sys.path.append(str(TESTING.parent / "EUReCASlicer"))
     import slicer
@@ -35,7 +36,7 @@ def start_up():
     report("Added to start-up", [time.perf_counter() - began], 0.1)
 
 
-def panel():
+def panel(series):
     sys.path.append(str(TESTING / "slicer" / "app"))
     import qt
     from driving import Driver
@@ -102,24 +103,32 @@ def panel():
         with watched(f"FDK and its scores, 3D {'on' if rendering else 'off'}"):
             seconds = [fdk() for _ in range(REPEATS)]
         report(f"Second FDK of 20 views on screen, 3D {'on' if rendering else 'off'}", seconds, 1)
-    logic.setMethod("iterative")
+    logic.setDisplay(rendering=True)
     user.settle()
-    with watched("while the iterative method runs"):
+    with watched("opening a vendor's series as the reference"):
+        logic.setReference(series)
+    logic.setMethod("refined")
+    user.settle()
+    with watched("while the refined method runs"):
         seconds = [cancel() for _ in range(REPEATS)]
     report("Cancel, until the worker has stopped", seconds, 1)
 
 
 def main():
-    sys.path.append(str(TESTING))
-    from support import slicer_app
+    sys.path += [str(TESTING), str(TESTING.parent / "EUReCASlicer")]
+    import eureca
+    from support import exports, slicer_app
 
     print(f"{os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}" if hasattr(os, "getloadavg") else "")
     print("| Seconds | Median | Worst | Limit | |\n|---|--:|--:|--:|---|")
-    for part, keywords in (("start_up", {"module": None}), ("panel", {})):
-        finished = slicer_app.run(__file__, part, options=["--testing"], **keywords)
-        rows = [line for line in finished.stdout.splitlines() if line.startswith("|")]
-        print(finished.stdout if finished.returncode else "\n".join(rows))
+    with tempfile.TemporaryDirectory() as folder:
+        series, grid = Path(folder, "CT"), eureca.Grid.centred((512, 512, 90), (0.9, 0.9, 2))
+        exports.ct_series(series, eureca.Volume(eureca.torso_phantom().on(grid), grid))
+        for part, keywords in (("start_up", {"module": None}), ("panel", {})):
+            finished = slicer_app.run(__file__, part, series, options=["--testing"], **keywords)
+            rows = [line for line in finished.stdout.splitlines() if line.startswith("|")]
+            print(finished.stdout if finished.returncode else "\n".join(rows))
 
 
 if __name__ == "__main__":
-    {"start_up": start_up, "panel": panel}[sys.argv[1]]() if sys.argv[1:] else main()
+    {"start_up": start_up, "panel": panel}[sys.argv[1]](sys.argv[2]) if sys.argv[1:] else main()

@@ -147,6 +147,8 @@ class Comparison(Page):
 
     def _details(self, result: Any) -> list[tuple[str, str]]:
         scores, reference, lines = results.scoresOf(result), results.referenceOf(result), []
+        if (model := results.provenance(result).get("model")) not in (None, "bundled"):
+            lines.append((_("Model"), model))
         if reference is None:
             lines.append((_("Scores"), _("none, as this result has no reference.")))
         elif reference is not self.state.linked("Reference"):
