@@ -11,7 +11,10 @@ from eureca.methods import DEFAULT_METHOD, METHODS
 
 CTS = ("abdomen_05_fine", "thorax_10_fine")
 CASES = {str(case): case for case in (10, 20, 50, 100, "two", "four", "arc90", "arc120")}
-ITERATIVE_TARGETS = {10: 27.5, 20: 32, 50: 37, 100: 39.5}
+TARGETS = {
+    "iterative": {10: 27.5, 20: 32, 50: 37, 100: 39.5},
+    "refined": {10: 29.5, 20: 34, 50: 38.5, 100: 41, "two": 22.5, "four": 25.5, "arc90": 28, "arc120": 32},
+}
 
 
 def measure(name, views, method, model):
@@ -33,7 +36,7 @@ def main():
             rows = [measure(name, views, method, model) for name in CTS]
             psnr, ssim, error, bias, seconds = np.mean(rows, axis=0)
             each = ", ".join(f"{row[0]:.2f}" for row in rows)
-            target = ITERATIVE_TARGETS.get(views) if method == "iterative" else None
+            target = None if model else TARGETS.get(method, {}).get(views)
             record(
                 f"accuracy, {method}, views {views}",
                 f"{psnr:.2f} dB ({each}), SSIM {ssim:.3f}, soft-tissue MAE {error:.1f} HU, "

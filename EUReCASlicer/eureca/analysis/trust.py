@@ -174,7 +174,9 @@ def with_error_estimate(
     second = reconstruct(
         scan_used(result, scan), "refined", grid=result.grid, device=device, progress=progress
     )
-    assert second.error_hu is not None
+    if second.error_hu is None:
+        note = second.provenance["prior"]["note"]
+        raise Refusal(f"There can be no error map. {note} Change that, or do without the map.")
     return replace(result, error_hu=np.abs(result.hu - second.hu) + second.error_hu)
 
 

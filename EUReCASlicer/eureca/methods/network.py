@@ -17,6 +17,15 @@ from eureca.volume import resample
 
 
 def run(scan: Scan, grid: Grid, settings: Settings, progress: Progress) -> Outcome:
+    outcome, own = on_own_grid(scan, settings, progress)
+    warnings = outcome.warnings
+    if _reaches_past(grid, own):
+        extent = "×".join(f"{length:.0f}" for length in _extent(own))
+        warnings += (f"The network reconstructs {extent} mm about the isocentre. Beyond that there is air.",)
+    return Outcome(resample(outcome.hu, own, grid, AIR_HU), outcome.details, warnings)
+
+
+def on_own_grid(scan: Scan, settings: Settings, progress: Progress) -> tuple[Outcome, Grid]:
     """Without a model in `settings`, the published one that was trained for the scan's views is used.
 
     A model that is named also runs on views unlike those of its training, with a warning.
@@ -39,11 +48,6 @@ def run(scan: Scan, grid: Grid, settings: Settings, progress: Progress) -> Outco
             f"The model {model.name} was trained for {model.trained}, and this scan has "
             f"{describe_views(angles)}. The result may be poor."
         )
-    if _reaches_past(grid, framed.grid):
-        extent = "×".join(f"{length:.0f}" for length in _extent(framed.grid))
-        warnings.append(
-            f"The network reconstructs {extent} mm about the isocentre. Beyond that there is air."
-        )
     details = {
         "model": model.name,
         "weights_sha256": runner.fingerprint,
@@ -51,7 +55,7 @@ def run(scan: Scan, grid: Grid, settings: Settings, progress: Progress) -> Outco
         "precision": prediction.precision,
         "fdk_weighting": "parker" if uses_parker(framed.angles) else "gap",
     }
-    return Outcome(resample(prediction.hu, framed.grid, grid, AIR_HU), details, tuple(warnings))
+    return Outcome(prediction.hu, details, tuple(warnings)), framed.grid
 
 
 def _choose_model(scan: Scan, angles: np.ndarray) -> str:

@@ -117,4 +117,4 @@ eureca.reconstruct(eureca.load({str(tmp_path / "scan")!r}), model={str(tiny_mode
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert "eureca_main" in result.stdout
-    assert "Refusal: The network needs PyTorch" in result.stderr and "pip install torch" in result.stderr
+    assert "Refusal: A learned model needs PyTorch" in result.stderr and "pip install torch" in result.stderr

@@ -16,6 +16,7 @@ from eureca.progress import Progress, portion
 from eureca.projector import Array
 from eureca.scan import Scan
 from eureca.units import to_attenuation
+from eureca.volume import Volume, resample
 
 _MOST_MISFIT = 0.2
 """A prior whose projections miss the measured ones by more than this share is not of this patient."""
@@ -24,22 +25,21 @@ _HOLD_OUT_EVERY = 5
 
 
 def run(scan: Scan, grid: Grid, settings: Settings, progress: Progress) -> Outcome:
-    proposed = network.run(scan, grid, settings, portion(progress, 0, 0.7))
-    outcome = fused(scan, grid, proposed.hu, settings.device, portion(progress, 0.7, 1))
+    proposed, own = network.on_own_grid(scan, settings, portion(progress, 0, 0.7))
+    outcome = fused(scan, grid, Volume(proposed.hu, own), settings.device, portion(progress, 0.7, 1))
     prior = outcome.details["prior"]
     prior["unfamiliar"] += proposed.warnings
     warnings = proposed.warnings if prior["used"] else (*proposed.warnings, prior["note"])
     return replace(outcome, details=outcome.details | proposed.details, warnings=warnings)
 
 
-def fused(scan: Scan, grid: Grid, prior_hu: np.ndarray, device: str, progress: Progress) -> Outcome:
-    """The best that the rays and any volume on `grid` give together."""
+def fused(scan: Scan, grid: Grid, proposal: Volume, device: str, progress: Progress) -> Outcome:
+    """The best that the rays and any volume about the isocentre give together."""
     pyramid = Pyramid(scan, grid, device, portion(progress, 0, 0.25))
     *_, (level, plain) = pyramid
-    backend = level.backend
-    given = backend.xp.asarray(np.ascontiguousarray(to_attenuation(prior_hu, scan.mu_water).T))
-    prior = regridded(given, grid, level.grid, backend)
-    beyond = plain * (1 - regridded(backend.xp.ones_like(given), grid, level.grid, backend))
+    given = resample(to_attenuation(proposal.hu, scan.mu_water), proposal.grid, level.grid, outside=-1)
+    given = level.backend.xp.asarray(np.ascontiguousarray(given.T))
+    prior, beyond = given * (given >= 0), plain * (given < 0)
     scale, misfit = _best_step(level, beyond, prior)
     if not (misfit <= _MOST_MISFIT and _SCALES[0] <= scale <= _SCALES[1]):
         note = f"The model's volume misses the measurements by {misfit:.0%}, so the solver's alone is given."

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from eureca.network.ops.linear import linear
+
 
 class UNet(nn.Module):
     """From `images` channels per voxel and `context` channels per cell to `outputs` channels per voxel.
@@ -53,7 +55,7 @@ class _Linear(nn.Module):
         self.bias = nn.Parameter(torch.zeros(1, outputs))
 
     def forward(self, x: Tensor) -> Tensor:
-        return functional.linear(x, self.weight, self.bias[0])
+        return linear(x, self.weight, self.bias[0])
 
 
 class _Convolution(_Linear):
