@@ -9,6 +9,8 @@ from pathlib import Path
 from harness import alone, cost_of, record, run_eureca, scratch
 from inputs import PAPER
 
+from eureca.network import require_torch
+
 STEPS = 8
 
 
@@ -32,6 +34,7 @@ def _steps(data, output):
             marks.append(time.process_time())
 
     def work():
+        require_torch()
         from eureca.training import paper
         from eureca.training.tables import read_config
 

@@ -132,3 +132,18 @@ def test_a_scan_replaces_only_an_earlier_scan_that_is_not_its_source(scan, folde
     with pytest.raises(eureca.Refusal, match="in use"):
         scan.save(folder)
     assert (folder / "notes.txt").read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("kind", "old", "new"),
+    [
+        (">f4", b"MSB = False", b"MSB = True"),
+        ("<f8", b"MET_FLOAT", b"MET_DOUBLE"),
+        ("<f4", b"\n", b"\r\n"),
+    ],
+)
+def test_a_stack_that_is_not_plain_float32_gives_the_same_projections(scan, folder, kind, old, new):
+    stack, mark = folder / "projections.mha", b"ElementDataFile = LOCAL\n"
+    header, _, values = stack.read_bytes().partition(mark)
+    stack.write_bytes((header + mark).replace(old, new) + np.frombuffer(values, "<f4").astype(kind).tobytes())
+    np.testing.assert_array_equal(eureca.load(folder).projections, scan.projections)
