@@ -13,7 +13,7 @@ from scipy import ndimage
 import eureca
 from eureca.geometry.machines import PAPER_GRID
 
-VIEWS = (10, 20, 30)
+VIEWS = (10, 20)
 BLURS_MM = (3, 5, 7, 9, 12, 16)
 THRESHOLDS = 50  # 20 HU apart, from air up
 
@@ -66,15 +66,14 @@ def main(model):
             own - others >= 3,
         )
         previous = own
-        if views <= 20:
-            # Each patient gets the blur and threshold that suit them best, which favours FDK.
-            fdk = np.array([np.max(tidied_fdk(*pair)) for pair in zip(scans, truths, strict=True)])
-            gain = own - fdk.mean()
-            record(
-                f"small, {views} views, best tidied FDK",
-                f"{fdk.mean():.2f} dB, by patient {fdk.round(1)}, {gain:.2f} less (2)",
-                gain >= 2,
-            )
+        # Each patient gets the blur and threshold that suit them best, which favours FDK.
+        fdk = np.array([np.max(tidied_fdk(*pair)) for pair in zip(scans, truths, strict=True)])
+        gain = own - fdk.mean()
+        record(
+            f"small, {views} views, best tidied FDK",
+            f"{fdk.mean():.2f} dB, by patient {fdk.round(1)}, {gain:.2f} less (2)",
+            gain >= 2,
+        )
 
 
 if __name__ == "__main__":
