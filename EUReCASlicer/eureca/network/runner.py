@@ -52,7 +52,7 @@ class Runner:
         """From line integrals [view, row, column] in any unit, at angles θ in arc order."""
         if precision == "auto":
             precision = "bf16" if gains_from_bf16(self.device) else "fp32"
-        views, angles = np.require(views, np.float32, "CW"), np.array(angles, np.float32)
+        views, angles = np.require(views, np.float32, ["C", "W"]), np.array(angles, np.float32)
         backend = choose_backend("cpu" if self.device.type == "cpu" else "auto")
         encoded = 1 - 0.99 / (1 + _ENCODING_COST * len(views))
         with self._lock, inference(self.device, precision):
