@@ -74,7 +74,7 @@ def test_outside_its_training_the_solver_runs_alone_even_without_torch(monkeypat
 
 def test_without_torch_a_script_is_told_the_remedy(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
-    with pytest.raises(eureca.Refusal, match="pip install torch.*iterative"):
+    with pytest.raises(eureca.Refusal, match=r"pip install torch.*iterative"):
         eureca.reconstruct(body_scan(4), voxel=2)
 
 

@@ -61,10 +61,18 @@ class Level:
         solver.subtract(self.coefficients(prior), self.grid)
         change, floor = self.backend.zeros(prior.shape), self.backend.zeros(prior.shape)
         floor -= prior
-        solver.solve(change, self.penalty, progress, floor)
+        # On the finest grid, quiet rays are trusted further than the solver alone would trust them.
+        strength = self.penalty.strength * (1 if self.depth else min(0.15 + 40 * self.noise, 2))
+        solver.solve(change, self.penalty._replace(strength=strength), progress, floor)
         change = self.values(change)
         change += prior
         return self.backend.xp.maximum(change, 0, out=change)
+
+    def settled(self, start: Array, steps: int, progress: Progress) -> Array:
+        """A short run of the solver from a volume. It sharpens edges, and keeps most of what no ray sees."""
+        estimate = self.coefficients(start)
+        self.solver(steps).solve(estimate, self.penalty, progress)
+        return self.values(estimate)
 
     def _blurred(self, volume: Array, sign: int) -> Array:
         result = self.backend.zeros(volume.shape)

@@ -37,7 +37,7 @@ def run(scan: Scan, grid: Grid, settings: Settings, progress: Progress) -> Outco
     model = CorrectionModel.load(folder).to(torch_device(settings.device))
     precision = "bf16" if settings.precision == "bf16" else "fp32"  # auto gives one result on every computer
     steps = [
-        Step(depth, partial(ask, corrector, precision), solver_steps)
+        Step(depth, partial(ask, corrector, precision), solver_steps, corrector is model.correctors[-1])
         for (depth, solver_steps), corrector in zip(model.description.passes, model.correctors, strict=True)
     ]
     pyramid = Pyramid(scan, grid, settings.device, portion(progress, 0, 0.6))

@@ -51,13 +51,19 @@ class Step(NamedTuple):
     depth: int
     prior: Callable[[State], Array]
     solver_steps: int
+    is_last: bool = False
 
     def take(self, state: State, progress: Progress = silent) -> State:
         """Ask the prior, then make its answer agree with the rays."""
         level, water = state.level, np.float32(state.level.scan.mu_water)
         progress(0, "Correcting")
         proposal = level.backend.xp.maximum(self.prior(state), 0)
-        estimate = level.reconciled(proposal * water, self.solver_steps, progress)
+        if self.is_last:  # two opinions are better than one, and the solver has the last word on edges
+            estimate = level.settled(
+                (2 * proposal + state.estimate) * (water / 3), self.solver_steps, progress
+            )
+        else:
+            estimate = level.reconciled(proposal * water, self.solver_steps, progress)
         estimate /= water
         return replace(state, estimate=estimate, change=estimate - proposal)
 

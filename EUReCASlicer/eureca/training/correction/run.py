@@ -71,7 +71,8 @@ class _Run:
                     stage.load_state_dict(model.correctors[number - 2].state_dict())
                 self._fit(f"pass{number}", stage, correction_loss, pool, tier, turn.schedule)
                 self._history[f"pass{number}"] = asdict(turn)
-                self._taken.append(Step(depth, partial(ask, stage, self._precision), turn.solver_steps))
+                prior, is_last = partial(ask, stage, self._precision), stage is model.correctors[-1]
+                self._taken.append(Step(depth, prior, turn.solver_steps, is_last))
                 pool.advance(self._taken[-1])
                 held_out.advance(self._taken[-1])
                 if pool.is_drawn:
