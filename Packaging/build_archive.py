@@ -46,6 +46,7 @@ def build(folder: Path, versions: list[str], macos_revision: str | None = None) 
             archive.mkdir(str(parent), 0o755)
         for name, file in files.items():
             archive.write(file, str(name))
+            archive.getinfo(str(name)).external_attr = 0o100644 << 16  # readable by every user of that Slicer
     return folder / f"{top}.zip"
 
 

@@ -11,7 +11,7 @@ from EUReCASlicerLib.scene import layouts
 from EUReCASlicerLib.tasks import pause
 
 _TURN_SECONDS = 0.04
-_ROOMY_WIDTH = 1600
+_ROOMY_WIDTH = 1700
 _SOFTWARE_RENDERER = re.compile(
     "renderer string:.*(llvmpipe|softpipe|swiftshader|software|basic render)", re.I
 )
@@ -39,10 +39,11 @@ class Drawing:
         for view in layouts.ALL_VIEWS:
             await pause()
             if view.node(slicer.mrmlScene) is None:
-                view.add(slicer.mrmlScene)
-                if widget := _widgetOf(view):
-                    widget.VTKWidget().hide()
-                    self._unopened.append(widget)
+                widget = slicer.app.layoutManager().viewWidget(view.add(slicer.mrmlScene))
+                for canvas in slicer.util.findChildren(widget):
+                    if canvas.inherits("QOpenGLWidget"):
+                        canvas.hide()
+                        self._unopened.append(canvas)
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
@@ -62,10 +63,10 @@ class Drawing:
                 view.resumeRender()
         if (due := self._due()) and time.monotonic() - began < _TURN_SECONDS:
             self._unopened.remove(due[0])
-            due[0].VTKWidget().show()
+            due[0].show()
 
     def _due(self) -> list[Any]:
-        return [view for view in self._unopened if view and view.visible]
+        return [canvas for canvas in self._unopened if canvas and canvas.parentWidget().visible]
 
 
 def keepLabelsWhole() -> None:

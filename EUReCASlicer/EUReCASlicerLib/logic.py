@@ -8,7 +8,6 @@ from typing import Any
 from eureca.errors import Refusal
 from eureca.io.corrections.options import BRIGHTEST
 from eureca.io.table import write_csv
-from eureca.network.catalogue import PUBLISHED
 from eureca.worker.recipes import BY_HAND, SUITABLE, GeometryChanges, Method, Source
 from eureca.worker.server import Message
 from EUReCASlicerLib.scene import charts, errors, probes, results, views
@@ -154,8 +153,8 @@ class Logic:
         `model` is a folder, a published model's name, "published" for the one that suits the views, or None
         for the method's own.
         """
-        if (model := options.get("model")) is not None:
-            options["model"] = model if model in (SUITABLE, *PUBLISHED) else _absolute(model)
+        if (model := options.get("model")) is not None and model != SUITABLE:
+            options["model"] = _absolute(model) if Path(model).expanduser().is_dir() else str(model)
         self.state.method = replace(self.state.method, method=method or self.state.method.method, **options)
         if self.state.scan.key:
             self.forecast()

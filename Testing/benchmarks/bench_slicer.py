@@ -25,15 +25,21 @@ def report(name, seconds, limit):
     )
 
 
+def own_time():
+    """The clock, less the time for which Linux kept this thread waiting for a core."""
+    waits = Path("/proc/thread-self/schedstat")
+    return time.perf_counter() - (int(waits.read_text().split()[1]) / 1e9 if waits.exists() else 0)
+
+
 def start_up(_):
     """In a Slicer that has not loaded the module: all that it would run of ours."""
     sys.path.append(str(TESTING.parent / "EUReCASlicer"))
     import slicer
 
-    began = time.perf_counter()
+    began = own_time()
     importlib.import_module("EUReCASlicer")
     importlib.import_module("EUReCASlicerLib.scene.layouts").register(slicer.mrmlScene)
-    report("Added to start-up", [time.perf_counter() - began], 0.1)
+    report("Added to start-up", [own_time() - began], 0.1)
 
 
 def panel(series):
@@ -46,16 +52,16 @@ def panel(series):
     user, beats = Driver(), []
     logic, space, start = user.logic, user.space, user.panel.reconstruction.start
     timer = qt.QTimer()
-    timer.connect("timeout()", lambda: beats.append(time.perf_counter()))
+    timer.connect("timeout()", lambda: beats.append(own_time()))
     timer.start(5)
 
     @contextlib.contextmanager
     def watched(name):
         """The longest time for which the event loop stood still."""
-        beats[:] = [time.perf_counter()]
+        beats[:] = [own_time()]
         yield
         user.settle()
-        beats.append(time.perf_counter())
+        beats.append(own_time())
         report(f"Longest pause: {name}", [max(b - a for a, b in itertools.pairwise(beats))], 0.2)
 
     def on_screen(act, done, view):

@@ -127,7 +127,7 @@ def _updateComparison(state: State) -> None:
             scene, view, volume, error if view is layouts.RESULT else None, _ERROR_OPACITY, linked=True
         )
     if error:
-        _setLegend(error, " ±%.0f HU ", layouts.RESULT, _ERROR_TITLE)
+        _setLegend(error, "  ±%.0f HU  ", layouts.RESULT, _ERROR_TITLE)
     if difference:
         _setLegend(difference, " %.0f HU ", layouts.DIFFERENCE)
     for view in layouts.COMPARED_3D:
@@ -157,13 +157,13 @@ def _setLayers(
 
 
 def _setLegend(volume: Node, labels: str, view: View, title: str = "") -> None:
-    """The labels carry the unit, as a title would run into them in a small view."""
+    """The labels carry the unit, so that a small view need not find room for a title."""
     legend = slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(volume)
     if legend is None:
         legend = slicer.vtkSlicerColorLogic.AddDefaultColorLegendDisplayNode(volume)
         legend.SetSaveWithScene(False)  # one that is loaded before its view is never drawn
         legend.SetOrientation(legend.Horizontal)
-        legend.SetSize(0.09, 0.96)
+        legend.SetSize(0.14 if title else 0.09, 0.96)
         legend.SetPosition(0.5, 0.98)
         legend.SetNumberOfLabels(5)
         legend.SetTitleText(title)
