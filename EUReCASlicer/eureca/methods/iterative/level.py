@@ -61,9 +61,7 @@ class Level:
         solver.subtract(self.coefficients(prior), self.grid)
         change, floor = self.backend.zeros(prior.shape), self.backend.zeros(prior.shape)
         floor -= prior
-        # On the finest grid, quiet rays are trusted further than the solver alone would trust them.
-        strength = self.penalty.strength * (1 if self.depth else min(0.15 + 40 * self.noise, 2))
-        solver.solve(change, self.penalty._replace(strength=strength), progress, floor)
+        solver.solve(change, self.penalty, progress, floor)
         change = self.values(change)
         change += prior
         return self.backend.xp.maximum(change, 0, out=change)

@@ -63,6 +63,9 @@ class Step(NamedTuple):
                 (2 * proposal + state.estimate) * (water / 3), self.solver_steps, progress
             )
         else:
+            # On the finest grid the change is small, so quiet rays are trusted further than usual.
+            strength = level.penalty.strength * (1 if level.depth else min(0.15 + 40 * level.noise, 2))
+            level = replace(level, penalty=level.penalty._replace(strength=strength))
             estimate = level.reconciled(proposal * water, self.solver_steps, progress)
         estimate /= water
         return replace(state, estimate=estimate, change=estimate - proposal)
