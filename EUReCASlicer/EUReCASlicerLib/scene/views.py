@@ -147,6 +147,9 @@ def _setLayers(
 ) -> None:
     if node := scene.GetSingletonNode(view.tag, "vtkMRMLSliceCompositeNode"):
         view.node(scene).SetViewGroup(view.group)
+        former = scene.GetNodeByID(node.GetForegroundVolumeID() or "")
+        if former and former is not front:
+            _hideLegend(former)
         node.SetBackgroundVolumeID(_id(back))
         node.SetForegroundVolumeID(_id(front))
         node.SetForegroundOpacity(opacity)
@@ -169,10 +172,17 @@ def _setLegend(volume: Node, labels: str, view: View, title: str = "") -> None:
         legend.SetTitleText(title)
         legend.GetLabelTextProperty().SetFontFamilyToArial()
     legend.SetLabelFormat(labels)
+    legend.SetVisibility(True)
     confine(legend, view)
     layers = volume.GetScene().GetSingletonNode(view.tag, "vtkMRMLSliceCompositeNode")
     if layers and layers.GetMTime() > legend.GetMTime():
         legend.Modified()  # Slicer does not bring a legend back with its volume
+
+
+def _hideLegend(volume: Node) -> None:
+    """Slicer can go on drawing the legend of a volume that has left the view."""
+    if legend := slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(volume):
+        legend.SetVisibility(False)
 
 
 def _id(node: Node | None) -> str | None:

@@ -117,7 +117,9 @@ def test_a_falling_scan_gives_the_reference_through_the_public_call(shared, stan
     panel = {"columns": columns, "rows": rows, "pixel": (case.frame.pixel * 1.54,) * 2}
     geometry = eureca.ConeBeam(case.angles.astype(float) + 90, sad=1000, sdd=1540, **panel)
     scan = eureca.Scan(case.views / 8192, geometry, eureca.PatientFrame("HFS"))[::-1]
-    result = eureca.reconstruct(scan, model=tmp_path, grid=case.frame.grid, precision="fp32", device="cpu")
+    result = eureca.reconstruct(
+        scan, "network", model=tmp_path, grid=case.frame.grid, precision="fp32", device="cpu"
+    )
     assert case.output_errors(result.hu)[0] <= 2e-4
 
 

@@ -179,7 +179,7 @@ def test_the_check_scores_the_demo_case(hub, scan_of, torso, tiny_model, monkeyp
     assert "27.59" in output.out and "does not reach the scores" in output.err
 
     views = REPORTED["eureca_main"][0].views
-    result = eureca.reconstruct(scan[list(views)], model=hub.model, grid=grid, precision="fp32")
+    result = eureca.reconstruct(scan[list(views)], "network", model=hub.model, grid=grid, precision="fp32")
     scores = eureca.compare(result, torso, "grid")
     monkeypatch.setitem(demo_check.REPORTED, "eureca_main", [Reported(views, scores.psnr_db, scores.ssim_3d)])
     monkeypatch.setattr(demo_check, "PSNR_TOLERANCE", 0.005)
