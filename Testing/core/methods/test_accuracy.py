@@ -5,6 +5,8 @@ import pytest
 
 import eureca
 
+pytestmark = pytest.mark.slow
+
 
 def scores(ct, views, methods):
     scan = eureca.simulate(ct, views=views)
@@ -12,11 +14,7 @@ def scores(ct, views, methods):
 
 
 @pytest.mark.parametrize(
-    ("views", "solver_target", "default_target"),
-    [
-        (20, 32, 34),
-        *(pytest.param(*case, marks=pytest.mark.slow) for case in [(50, 37, 38.5), (100, 39.5, 41)]),
-    ],
+    ("views", "solver_target", "default_target"), [(20, 32, 34), (50, 37, 38.5), (100, 39.5, 41)]
 )
 def test_iterative_and_refined_meet_their_targets(shared, views, solver_target, default_target):
     paths = sorted(shared.glob("ct/val/*_fine.nii.gz"))
@@ -29,7 +27,6 @@ def test_iterative_and_refined_meet_their_targets(shared, views, solver_target, 
     assert all(abs(found.soft_tissue_bias_hu) < 10 for _, found in pairs)
 
 
-@pytest.mark.slow
 def test_iterative_meets_its_target_for_ten_views(shared):
     cts = map(eureca.load_volume, shared.glob("ct/val/*_fine.nii.gz"))
     assert np.mean([scores(ct, 10, ["iterative"])[0].psnr_db for ct in cts]) >= 27.5

@@ -51,7 +51,7 @@ class Pyramid:
         # outline, which the measured rays alone leave open, and with it the right HU inside.
         whole = completed(binned(scan, _ray_pitch(grid, 2**top)))
         level = self._level(top, covering(irradiated_box(whole.geometry), grid, 2**top), whole)
-        estimate = self._solved(level, backend.zeros(level.grid.size))
+        estimate = self._solved(level, backend.zeros(level.grid.size), first=True)
         shadows, outside = shadows_of(scan, self.tuning.noise), None
         box = occupied_box(shadows, estimate / scan.mu_water, level.grid, backend)
         confined = fits_the_beams(shadows)
@@ -91,10 +91,11 @@ class Pyramid:
         noise, penalty = self.tuning.relative_noise(grid), self.tuning.penalty(grid)
         return Level(depth, grid, _sampled_for(scan, grid), self.backend, noise, penalty, outside, confined)
 
-    def _solved(self, level: Level, estimate: Array) -> Array:
-        start = 6.0 ** -(level.depth + 1) * (level.depth < self._top)
+    def _solved(self, level: Level, estimate: Array, first: bool = False) -> Array:
+        start, stop = 6.0 ** -(level.depth + 1), 6.0**-level.depth
+        share = portion(self._progress, 0, start) if first else portion(self._progress, start, stop)
         solver = level.solver(STEPS)
-        solver.solve(estimate, level.penalty, portion(self._progress, start, 6.0**-level.depth))
+        solver.solve(estimate, level.penalty, share)
         if level.depth == 1:
             self.tuning.allow_for(solver.misfit(estimate), level.grid)
         return estimate
