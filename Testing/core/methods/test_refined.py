@@ -152,3 +152,11 @@ def test_a_damaged_model_is_refused(tmp_path, damage, message):
 
 def test_the_bundled_model_is_small():
     assert 1e6 < sum(path.stat().st_size for path in BUNDLED.iterdir()) <= 20e6
+
+
+def test_every_turn_reports_rising_progress_so_that_it_can_be_cancelled():
+    reports, scan = [], scan_of(BODY, small_beam([0, 60, 120], rows=8))
+    eureca.reconstruct(scan, voxel=2, progress=lambda *report: reports.append(report))
+    fractions, steps = zip(*reports, strict=True)
+    assert steps.count("Correcting") == 6
+    assert list(fractions) == sorted(fractions)

@@ -69,6 +69,10 @@ class Pyramid:
             estimate = self._solved(level, regridded(estimate, coarser, domain, backend))
             yield level, level.values(estimate)
 
+    def waiting_at(self, level: Level) -> Progress:
+        """For work that follows a level's solution: the fraction stands still, but it can be cancelled."""
+        return portion(self._progress, 6.0**-level.depth, 6.0**-level.depth)
+
     def on_grid(self, volume: Array, level: Level) -> np.ndarray:
         """A level's volume on the host and on the result's grid, with 0 beyond the level's."""
         return self.backend.to_grid_order(regridded(volume, level.grid, self._grid, self.backend))

@@ -81,7 +81,7 @@ def alternate(pyramid: Pyramid, steps: Sequence[Step], progress: Progress, stop:
         here = [step for step in steps if step.depth == level.depth]
         for done, step in enumerate(here):
             share = portion(progress, done / len(here), (done + 1) / len(here))
-            state = step.take(state, share if level.depth == stop else silent)
+            state = step.take(state, share if level.depth == stop else pyramid.waiting_at(level))
         if level.depth == stop:
             return state
     raise ValueError(f"The pyramid has no level {stop}.")
