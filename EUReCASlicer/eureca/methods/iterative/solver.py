@@ -61,7 +61,12 @@ class Solver:
         self._measured -= Projector(self._projector.geometry, grid, self._backend).forward(volume)
 
     def solve(
-        self, estimate: Array, penalty: Penalty, progress: Progress, floor: Array | None = None
+        self,
+        estimate: Array,
+        penalty: Penalty,
+        progress: Progress,
+        floor: Array | None = None,
+        annealing: float = _ANNEALING,
     ) -> None:
         """Improve `estimate` in place, to no less than `floor` or 0. Voxels that no ray crosses become 0."""
         backend, xp = self._backend, self._backend.xp
@@ -89,7 +94,7 @@ class Solver:
             gradient.fill(0)
             self._projector.adjoint(weighted, views, add_to=gradient)
             residual *= weighted
-            now = penalty._replace(strength=penalty.strength * _ANNEALING ** (1 - step / (self._steps - 1)))
+            now = penalty._replace(strength=penalty.strength * annealing ** (1 - step / (self._steps - 1)))
             backend.descend(
                 point,
                 gradient,
