@@ -4,9 +4,9 @@ import itertools
 import zipfile
 from pathlib import Path, PurePosixPath
 
-_TELLTALE_NAMES = ("geometry.xml", "scan.xml", "_frames.xml", "projectioninfo.xml")
+_TELLTALE_NAMES = ("geometry.xml", "geometry.toml", "scan.xml", "_frames.xml", "projectioninfo.xml")
 _TELLTALE_SUFFIXES = (".xim", ".hnd", ".his")
-_POSSIBLE_SUFFIXES = (".zip", ".xml", ".h5", ".hdf5", ".mat")
+_POSSIBLE_SUFFIXES = (".zip", ".xml", ".h5", ".hdf", ".hdf5", ".mat")
 _NAMES_LOOKED_AT = 300
 
 

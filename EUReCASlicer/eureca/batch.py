@@ -8,17 +8,19 @@ from typing import Any
 from eureca.analysis.metrics import compare
 from eureca.analysis.trust import assess
 from eureca.errors import Refusal
-from eureca.io import labels
+from eureca.io.cohorts import name_of, reference_of, scans_in
 from eureca.io.scans import load
 from eureca.io.table import write_csv
-from eureca.io.volumes import EXTENSIONS, load_volume
+from eureca.io.volumes import load_volume
 from eureca.progress import Progress, portion, silent
 from eureca.reconstruction import reconstruct
-from eureca.records import Attempt, Records, shard_of
+from eureca.records import Attempt, Records, digest, shard_of
 from eureca.scan import Scan
 from eureca.volume import Volume
 
 TABLE = "results.csv"
+_COHORT = ".cohort"
+"""The key of a record. No scan's label begins with a dot."""
 
 
 @dataclass(frozen=True)
@@ -41,35 +43,19 @@ class Batch:
 
     def scans(self) -> dict[str, Path]:
         """By label."""
-        if not self.cohort.is_dir():
-            raise Refusal(
-                "The cohort is not a folder. Name the folder that holds one folder or zip per scan."
-            )
         if self.references and not self.references.is_dir():
             raise Refusal("The references are not a folder. Name the folder that holds one for each scan.")
-        others = {path.resolve() for path in (self.output, self.references) if path}
-        found = [
-            path
-            for path in sorted(self.cohort.iterdir())
-            if not path.name.startswith((".", "__MACOSX"))
-            and path.resolve() not in others
-            and (path.is_dir() or path.suffix.lower() == ".zip")
-        ]
-        if not found:
-            raise Refusal(
-                "The cohort holds no folders or zips. Name the folder that holds one of them per scan."
-            )
-        names = [_name(path).lower() for path in found]
-        return {
-            labels.label(name if names.count(name.lower()) == 1 else path.name, self.anonymous): path
-            for name, path in zip(map(_name, found), found, strict=True)
-        }
+        return scans_in(self.cohort, self.anonymous, filter(None, [self.output, self.references]))
 
     def open(self, path: Path) -> tuple[Scan, Volume | None]:
         """One of the scans, and its reference if it has one."""
-        reference = self._reference(path)
+        reference = reference_of(path, self.references)
         volume = load_volume(reference) if reference else None
         scan = load(path, reference=volume, **self.load)
+        if self.references and not (volume or scan.reference):
+            raise Refusal(
+                "The references hold no entry with this scan's name, and nor does its export. Add one."
+            )
         return scan, volume or (load_volume(scan.reference) if scan.reference else None)
 
     def run(
@@ -85,10 +71,12 @@ class Batch:
         scans, records, rows = self.scans(), Records(self.output), []
         mine = shard_of(list(scans.items()), shard)
         references = self.references and self.references.resolve()
+        self._require_same_cohort(records)
         records.prepare(
             [self.load, self.select, self.reconstruct, references, self.anonymous],
             filter(None, [self.cohort, self.references]),
         )
+        records.write(_COHORT, self._cohort_record())
         for number, (label, path) in enumerate(mine):
             row = records.read(label)
             if row.get("status") != "done" or not (self.output / row["volume"]).exists():
@@ -99,6 +87,16 @@ class Batch:
             self._write_table(records, scans)
         return rows
 
+    def _cohort_record(self) -> dict[str, str]:
+        return {"sha256": digest(self.cohort.resolve())}
+
+    def _require_same_cohort(self, records: Records) -> None:
+        """Another cohort's scans may have the same names, and would count as done."""
+        if records.any_done() and records.read(_COHORT) not in ({}, self._cohort_record()):
+            raise Refusal(
+                f"{self.output} holds the results of a cohort in another folder. Name a new folder for these."
+            )
+
     def _write_table(self, records: Records, scans: dict[str, Path]) -> None:
         """From the records of all shards. If another adds one meanwhile, it is written again."""
         written = None
@@ -107,7 +105,7 @@ class Batch:
 
     def _attempt(self, label: str, path: Path, progress: Progress) -> dict[str, Any]:
         row: dict[str, Any] = {"scan": label, "status": "failed"}
-        with Attempt(_name(path), label, progress) as attempt:
+        with Attempt(name_of(path), label, progress, path) as attempt:
             scan, volume = self.open(path)
             result = reconstruct(
                 scan.select(**self.select), reference=volume, progress=attempt.progress, **self.reconstruct
@@ -119,18 +117,3 @@ class Batch:
             row |= assess(result, scan, device=self.reconstruct.get("device", "auto")).as_dict()
             return row | {"status": "done", "message": " ".join(result.warnings)}
         return row | {"message": attempt.failure}
-
-    def _reference(self, scan: Path) -> Path | None:
-        if self.references is None:
-            return None
-        names = {(_name(scan) + ending).lower() for ending in ("", ".zip", *EXTENSIONS)}
-        found = [path for path in self.references.iterdir() if path.name.lower() in names]
-        if len(found) != 1:
-            raise Refusal(
-                f"The references hold {len(found)} entries with this scan's name. Give exactly one."
-            )
-        return found[0]
-
-
-def _name(path: Path) -> str:
-    return path.name if path.is_dir() else path.stem

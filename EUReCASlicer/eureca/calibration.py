@@ -82,8 +82,7 @@ def calibrate(
     if error > _MOST_ERROR_HU:
         raise Refusal(
             f"The phantom still differs from its HU by {error:.0f} RMS, so nothing was saved. "
-            "Scan a phantom that is "
-            "uniform at the isocentre, or give a reference."
+            "Scan a phantom that is uniform at the isocentre, or give a reference."
         )
     hardening = any(step.startswith("beam hardening") for step in history["corrections"])
     today = datetime.date.today().isoformat()

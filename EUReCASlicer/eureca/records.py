@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from eureca.errors import Refusal
+from eureca.io.cohorts import without_file_names
 from eureca.io.inputs import list_files
 from eureca.io.outputs import atomically, check_writable
-from eureca.progress import Progress
+from eureca.progress import Progress, silent
 
 RECORDS_VERSION = 1
 
@@ -41,16 +42,15 @@ class Records:
         # A digest, as the settings can hold paths that name patients.
         text = json.dumps({"eureca_records": RECORDS_VERSION, "sha256": digest(settings)})
         stored = self.output / "settings.json"
-        if (
-            stored.exists()
-            and stored.read_text(encoding="utf-8") != text
-            and any(self.read(path.stem).get("status") == "done" for path in self.folder.glob("*.json"))
-        ):
+        if stored.exists() and stored.read_text(encoding="utf-8") != text and self.any_done():
             raise Refusal(
                 f"{self.output} holds results made with other settings. Repeat those, or name a new folder."
             )
         with atomically(stored) as draft:
             draft.write_text(text, encoding="utf-8")
+
+    def any_done(self) -> bool:
+        return any(self.read(path.stem).get("status") == "done" for path in self.folder.glob("*.json"))
 
     def read(self, key: str) -> dict[str, Any]:
         """Empty if there is none, or if it is damaged, so that the piece is done again."""
@@ -78,9 +78,11 @@ class Attempt:
     """A piece of work that may fail without stopping the rest. Cancelling through `progress` still stops all.
 
     After the `with` block, `failure` is the reason, with the label in place of the name, or None.
+    It does not name the files in the folder or zip `scan`.
     """
 
-    def __init__(self, name: str, label: str, progress: Progress) -> None:
+    def __init__(self, name: str, label: str, progress: Progress = silent, scan: Path | None = None) -> None:
+        self._scan = scan
         self._name, self._label, self._progress, self._cancelled = re.escape(name), label, progress, False
         self.failure: str | None = None
 
@@ -102,6 +104,7 @@ class Attempt:
             if isinstance(failure, Refusal)
             else f"Stopped by {type(failure).__name__}. Run this scan alone to see more."
         )
+        message = without_file_names(message, self._scan) if self._scan else message
         # The name is replaced in file names and paths, and not where it is a word or a number.
         in_paths = rf"(?<=[/\\]){self._name}|^{self._name}|{self._name}(?=[/\\]|\.\w)"
         self.failure = re.sub(in_paths, lambda _: self._label, message, flags=re.IGNORECASE)

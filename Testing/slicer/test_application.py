@@ -81,7 +81,7 @@ def test_nothing_outlives_a_slicer_that_is_killed(unpacked, tmp_path):
 
 
 def test_the_batch_example_goes_on_past_a_bad_scan(unpacked, files, tmp_path):
-    for name, source in (("a bad one", "plain"), ("good", "scan")):
+    for name, source in (("patient_Zzyzx", "plain"), ("good", "scan")):
         shutil.copytree(files / source, tmp_path / "scans" / name)
     (tmp_path / "references").mkdir()
     shutil.copy(files / "vendor.nrrd", tmp_path / "references" / "good.nrrd")
@@ -93,7 +93,8 @@ def test_the_batch_example_goes_on_past_a_bad_scan(unpacked, files, tmp_path):
         options=["--no-main-window"],
     )
     assert finished.returncode == 1, finished.stdout[-4000:]
-    bad, good = csv.DictReader((tmp_path / "out" / "scores.csv").read_text("utf-8-sig").splitlines())
+    good, bad = csv.DictReader((tmp_path / "out" / "scores.csv").read_text("utf-8-sig").splitlines())
     assert "how the patient lay" in bad["error"] and not good["error"]
+    assert "Zzyzx" not in str(bad)
     expected = eureca.compare(tmp_path / "out" / good["volume"], files / "vendor.nrrd")
     assert float(good["psnr_db"]) == pytest.approx(expected.psnr_db, abs=0.01) and expected.psnr_db > 22

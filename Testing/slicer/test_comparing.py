@@ -32,6 +32,9 @@ def test_saving_never_overwrites_an_input(opened, files):
     for path in (files / "vendor.nrrd", files / "scan" / "projections.mha"):
         with pytest.raises(Refusal, match="overwrite an input"):
             opened.saveResult(result, path).wait()
+    opened.setReference(files / "torso.nrrd").wait()
+    with pytest.raises(Refusal, match="overwrite an input"):
+        opened.saveResult(result, files / "torso.nrrd").wait()
 
 
 def test_an_earlier_result_follows_the_reference_that_is_chosen_later(logic, files, huAt):

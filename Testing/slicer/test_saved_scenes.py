@@ -1,6 +1,7 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 
 import eureca
@@ -39,6 +40,17 @@ def test_a_simulated_scan_comes_back_from_the_ct_in_the_scene(logic, files, tmp_
     logic.simulate(logic.loadVolume(files / "torso.nrrd").wait(), views=20, binning=8, photons=1e4).wait()
     before = slicer.util.arrayFromVolume(logic.reconstruct().wait()).copy()
     saveAndReopen(logic, tmp_path)
+    assert slicer.util.arrayFromVolume(logic.reconstruct().wait()) == pytest.approx(before, abs=0.5)
+
+
+def test_volumes_on_a_left_handed_grid_come_back_as_they_were(logic, tmp_path, saveAndReopen):
+    """Many NIfTI files have one, and Slicer reverses the slices of those that it reads."""
+    grid = eureca.Grid.centred((60, 45, 40), 7).moved(np.diag([1, -1, 1, 1]))
+    eureca.Volume(eureca.torso_phantom(4.0).on(grid), grid).save(tmp_path / "ct.nii")
+    logic.simulate(logic.loadVolume(tmp_path / "ct.nii").wait(), views=20, binning=8).wait()
+    before = slicer.util.arrayFromVolume(logic.reconstruct(voxel=None, reference_grid=True).wait()).copy()
+    saveAndReopen(logic, tmp_path)
+    logic.saveReport(logic.results()[0], tmp_path / "report.html").wait()
     assert slicer.util.arrayFromVolume(logic.reconstruct().wait()) == pytest.approx(before, abs=0.5)
 
 

@@ -152,6 +152,9 @@ def fill(node: Node, image: Any, affine: Any) -> Node:
     if node.GetDisplayNode() is None:
         node.CreateDefaultDisplayNodes()
         node.GetDisplayNode().AutoWindowLevelOff()
+    if np.linalg.det(affine) < 0:  # Slicer would reverse its slices when a saved scene is loaded
+        node.AddDefaultStorageNode()
+        node.GetStorageNode().ForceRightHandedIJKCoordinateSystemOff()
     setVolumeAffine(node, affine)
     node.SetAndObserveImageData(image)
     return node.GetDisplayNode()

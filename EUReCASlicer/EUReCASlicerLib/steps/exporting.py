@@ -11,7 +11,8 @@ from EUReCASlicerLib.workspace import Workspace
 
 
 async def saveVolume(space: Workspace, result: Node, path: str) -> None:
-    await space.call("save", volume=await space.shared(result), path=path)
+    volume, reference = await space.shared(result), await space.shared(results.referenceOf(result))
+    await space.call("save", volume=volume, reference=reference, path=path)
     space.tell("info", f"Saved {path}")
 
 

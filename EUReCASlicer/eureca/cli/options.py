@@ -34,7 +34,7 @@ def add_reading(parser: ArgumentParser) -> None:
         choices=("iec", "varian", "elekta"),
         help="how the files' angles lie in the room",
     )
-    add_position(group)
+    add_position(group, "; it overrides a recorded one")
     group.add_argument("--mu-water", metavar="PER_MM", type=float, help="the attenuation that is 0 HU")
     group.add_argument("--geometry", metavar="TOML", type=path, help="for TIFF, PNG or .mat frames")
     group.add_argument(
@@ -89,9 +89,13 @@ def method(arguments: Namespace) -> dict[str, Any]:
     return _named(arguments, "method", "model", "precision", "device", "size", "voxel")
 
 
-def add_position(parser: Any) -> None:
+def add_position(parser: Any, remark: str = "") -> None:
     parser.add_argument(
-        "--position", type=str.upper, choices=POSITIONS, metavar="HFS", help=f"one of {', '.join(POSITIONS)}"
+        "--position",
+        type=str.upper,
+        choices=POSITIONS,
+        metavar="HFS",
+        help=f"one of {', '.join(POSITIONS)}{remark}",
     )
 
 

@@ -101,14 +101,13 @@ def _place(slices: dict[Path, pydicom.Dataset], path: Path) -> tuple[Grid, list[
     ordered = sorted(corners, key=lambda file: corners[file] @ normal)
     points = np.array([corners[file] for file in ordered])
     if len(points) < 2:
-        raise Refusal(f"The series in {path.name} has one slice. Give a whole CT.")
+        raise Refusal(f"{path.name} holds a series of one slice. Give a whole CT.")
     step = (points[-1] - points[0]) @ normal / (len(points) - 1)
     regular = points[0] + step * np.arange(len(points))[:, None] * normal
     if step <= 0 or np.abs(points - regular).max() > 0.1 * step:
         raise Refusal(
-            f"The slices in {path.name} are unevenly spaced or sheared: "
-            "one may be missing, or the gantry was "
-            "tilted. Export the whole series, or resample it."
+            f"{path.name} holds slices that are unevenly spaced or sheared: one may be missing, or the "
+            "gantry was tilted. Export the whole series, or resample it."
         )
     spacing = (first.PixelSpacing[1], first.PixelSpacing[0], step)
     direction = np.column_stack([across, down, normal]).ravel()

@@ -7,6 +7,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from eureca.errors import Refusal
+from eureca.io import nifti
 from eureca.io.inputs import head
 
 VOLUME_NAME = r".*\.(mha|mhd|nrrd|nii|nii\.gz)"
@@ -16,6 +17,8 @@ _NOT_PLAIN = (b"CompressedData = T", b"ElementByteOrderMSB = T", b"HeaderSize")
 
 def open_image(path: Path, max_values: int, flat_too: bool = False) -> sitk.ImageFileReader:
     """A reader that has read the header alone, of a 3-D image with one value per voxel."""
+    if nifti.is_nifti(path):
+        nifti.require_whole(path)
     reader = sitk.ImageFileReader()
     reader.SetFileName(str(path))
     reader.SetOutputPixelType(sitk.sitkFloat32)

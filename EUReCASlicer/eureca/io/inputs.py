@@ -149,6 +149,7 @@ def _unpack(path: Path, folder: Path, only: str | None) -> None:
                     "unpacked. Zip one scan at a time."
                 )
             for entry in entries:
+                entry.filename = entry.filename.replace("\\", "/")  # as Windows PowerShell writes them
                 with archive.open(entry) as file:
                     wanted = only is None or _kind(file.read(_HEAD)) == only
                 if wanted:

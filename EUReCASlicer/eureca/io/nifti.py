@@ -16,6 +16,10 @@ _HEADER, _VOXEL_OFFSET, _COMMENT_CODE = 348, 108, 6
 _PIECE = 1 << 20
 
 
+def is_nifti(path: Path) -> bool:
+    return path.name.lower().endswith((".nii", ".nii.gz"))
+
+
 def add_comment(plain: Path, comment: bytes, target: Path) -> None:
     """Copy a .nii that has no extension to `target`, with the comment. A .gz is compressed in parallel."""
     content = memoryview(plain.read_bytes())

@@ -117,7 +117,8 @@ def load(
         for name, texts in (("notes", export.notes), ("warnings", export.warnings))
         if texts
     }
-    used = [path] if inputs.is_zip else {*export.files, *export.other_files}
+    used = {path} if inputs.is_zip else {*export.files, *export.other_files}
+    used |= {options.air} if isinstance(options.air, Path) else set()
     return Scan(
         Frames(_guarded(decode, export, inputs), np.arange(len(export.geometry)), export.geometry.shape[1:]),
         export.geometry,
@@ -141,7 +142,7 @@ def _recognise(inputs: Inputs, hints: Hints) -> Export:
             file.parent == inputs.root and xml.has_root(file, ROOT) for file in inputs.of_kind("xml")
         ):
             readers.insert(0, rtk_set.read)
-        elif inputs.called(r"geometry\.toml"):
+        elif inputs.called(stack.GEOMETRY_NAME):
             readers.remove(rtk_set.read)
     for read in readers:
         if export := read(inputs, hints):
@@ -150,8 +151,7 @@ def _recognise(inputs: Inputs, hints: Hints) -> Export:
     if volumes and inputs.named in (None, *volumes):
         raise NotProjections(
             f"{inputs.path.name} is a reconstructed volume, or projections without their geometry. "
-            "Give a volume as "
-            "the reference, or make projections from it with `eureca simulate`. "
+            "Give a volume as the reference, or make projections from it with `eureca simulate`. "
             "An RTK stack needs its geometry.xml."
         )
     raise Refusal(
@@ -179,10 +179,13 @@ def _vendor_series(inputs: Inputs, export: Export) -> Volume | None:
 
 def _patient(export: Export, position: str | None, reference: Volume | None) -> PatientFrame:
     recorded = export.patient.position if export.patient else export.position
+    recorded = recorded.strip().upper() if recorded else None
     position = position or recorded or (reference.position if reference else None)
     if position is None:
         raise OrientationNeeded(("position",))
     patient = replace(export.patient, position=position) if export.patient else PatientFrame(position)
+    if recorded not in (None, patient.position):
+        export.warnings.append(f"The scan is taken as {patient.position}, but its files record {recorded}.")
     if reference is None:
         return patient
     export.warnings += placement_warnings(reference, patient)

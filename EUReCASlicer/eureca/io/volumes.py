@@ -32,11 +32,9 @@ def load_volume(source: str | Path | Volume) -> Volume:
         from eureca.io.dicom import read_series
 
         return read_series(Inputs(path, only="dicom"))
-    if _is_nifti(path):
-        nifti.require_whole(path)
     reader = open_image(path, MAX_VOXELS)
     grid = Grid(reader.GetSize(), reader.GetSpacing(), reader.GetOrigin(), reader.GetDirection())
-    if _is_nifti(path):
+    if nifti.is_nifti(path):
         text = nifti.read_comment(path).decode("ascii", "replace")
     else:
         text = "".join(
@@ -76,7 +74,7 @@ def write_volume(volume: Volume, path: Path) -> None:
     image = to_image(volume.hu, volume.grid)
     text = _record(volume) if isinstance(volume, Reconstruction) else ""
     with atomically(path) as draft:
-        if _is_nifti(path):
+        if nifti.is_nifti(path):
             plain = draft.parent.parent / "plain.nii"
             write_image(image, plain)
             nifti.add_comment(plain, text.encode("ascii"), draft)
@@ -99,7 +97,3 @@ def _add_fields(image: sitk.Image, text: str) -> None:
     text = text.replace(" ", "\\u0020")  # readers strip the ends of a field
     for number, start in enumerate(range(0, len(text), _FIELD_LENGTH)):
         image.SetMetaData(f"{_KEY}_{number:04}", text[start : start + _FIELD_LENGTH])
-
-
-def _is_nifti(path: Path) -> bool:
-    return path.name.lower().endswith((".nii", ".nii.gz"))

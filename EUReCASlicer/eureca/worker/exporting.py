@@ -1,11 +1,13 @@
 """Calls that write files: volumes, DICOM, scans and calibrations."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from eureca import calibration
 from eureca.errors import Refusal
+from eureca.io.outputs import check_writable
 from eureca.io.volumes import is_series, load_volume
 from eureca.volume import Reconstruction, Volume
 from eureca.worker.recipes import Selection, Source
@@ -14,8 +16,10 @@ from eureca.worker.server import Message
 from eureca.worker.session import Job
 
 
-def save(job: Job, volume: Message, path: str) -> None:
+def save(job: Job, volume: Message, path: str, reference: Message | None = None) -> None:
+    """The reference may have been chosen after the result was made, and is an input too."""
     job.progress(0, "Writing")
+    check_writable(Path(path), job.volume(reference).sources if reference else ())
     job.volume(volume).save(path)
 
 

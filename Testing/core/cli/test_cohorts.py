@@ -53,6 +53,21 @@ def test_shards_combine_and_a_second_run_redoes_only_what_is_missing(cohort):
     assert before == {file: file.stat().st_mtime_ns for file in before}
     assert len(list(cohort.parent.glob("out/*.nii.gz"))) == 3
     assert main([*BATCH.split(), "--views", "10"]) == 2  # other settings must not mix with these
+    cohort.rename("other")  # nor scans that only have the same names
+    assert main(BATCH.replace("cohort", "other").split()) == 2
+
+
+def test_an_anonymous_batch_names_no_file_and_falls_back_on_an_exports_own_series(cohort):
+    exports.tiffs(cohort / "Zzyzx", np.zeros(BEAM[:2].shape), BEAM[:2], "HFS")
+    (cohort / "Zzyzx/geometry.toml").unlink()
+    (cohort / "Zzyzx/air.tif").rename(cohort / "Zzyzx/Ann Qwyx.tif")
+    (references := cohort.parent / "references").mkdir()
+    exports.ct_series(references / "=sum(1)", ct_of(BODY, eureca.Grid.centred((8, 8, 1), 3), 1))
+    assert main([*BATCH.split(), "--anonymous", "--references", "references"]) == 0
+    one_slice, images, _, unmatched, own = table(cohort)
+    assert "one slice" in one_slice["message"] and "hold no geometry" in images["message"]
+    assert "no entry" in unmatched["message"] and float(own["psnr_db"]) > 25
+    assert not any(name in str(table(cohort)).lower() for name in ("zzyzx", "qwyx", "sum(1)"))
 
 
 def test_an_export_goes_through_info_convert_and_dicom(cohort, capsys):

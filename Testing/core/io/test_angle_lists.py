@@ -6,9 +6,9 @@ from eureca.io.formats.angle_lists import read_angles
 ANGLES = [-10.5, 0, 20.25]
 
 
-def read(tmp_path, text, count=3):
+def read(tmp_path, text):
     (tmp_path / "angles.csv").write_text(text, encoding="utf-8", newline="")
-    return list(read_angles(tmp_path / "angles.csv", count))
+    return list(read_angles(tmp_path / "angles.csv", ["a.tif", "b.tif", "c.tif"]))
 
 
 @pytest.mark.parametrize(
@@ -31,6 +31,9 @@ def read(tmp_path, text, count=3):
         "file\tAngle (deg)\tmA\na.tif\t-10,5\t80\nb.tif\t0\t80\nc.tif\t20,25\t80\n",
         '"frame","angle"\n"1","-10,5"\n"2","0"\n"3","20,25"\n',
         '"-10,5"\n"0"\n"20,25"\n',
+        "file,angle\nC.TIF,20.25\nD:\\scan\\a.tif,-10.5\nb.tif,0\n",
+        "file,angle\na.tif,-10.5\nb.tif,0\nc.tif,20.25\nTotal,9.75\n",
+        "a.tif -10.5\nb.tif 0\nc.tif 20.25\nlost.tif 30\n",
     ],
 )
 def test_lists_as_people_save_them(tmp_path, text):
@@ -46,6 +49,10 @@ def test_lists_as_people_save_them(tmp_path, text):
         ("10\nx\n30", "Angle 2"),
         ("5;10\n7;20\n9;30", "2 columns"),
         ("", "empty"),
+        ("time,angle\n9:01,10\n9:02,20\n9:03,30\n9:04,40", "lists 4 angles but there are 3"),
+        ("frame,angle\n1,10\n2,20\n3,30\nTotal,60", "lists 4 angles but there are 3"),
+        ("frame,angle\n3,10\n1,20\n2,30", "not in the order"),
+        ("file,angle\na.tif,10\nb.tif,20\nd.tif,30", "exactly once"),
     ],
 )
 def test_doubtful_lists_are_refused(tmp_path, text, cause):

@@ -1,8 +1,11 @@
 """Everyday situations in which a scan could be misread without a word."""
 
+import json
+import zipfile
 from dataclasses import replace
 
 import numpy as np
+import pydicom
 import pytest
 import SimpleITK as sitk
 from PIL import Image
@@ -127,6 +130,9 @@ def test_an_rtk_set_of_counts_is_converted(tmp_path, air):
         sitk.WriteImage(sitk.GetImageFromArray(level), air := tmp_path / "air.mha")
     scan = eureca.load(tmp_path, axes="iec", position="HFS", corrections=eureca.Corrections(air=air))
     np.testing.assert_allclose(scan.projections, integrals, atol=0.002)
+    if air == tmp_path / "air.mha":
+        with pytest.raises(eureca.Refusal, match="overwrite an input"):
+            eureca.reconstruct(scan, "fdk", voxel=16).save(air)
 
 
 @pytest.fixture
@@ -182,3 +188,58 @@ def test_of_two_series_of_images_the_named_one_is_read(stack):
         eureca.load(folder)
     np.testing.assert_allclose(eureca.load(folder / "view5.tif").projections, integrals, atol=0.002)
     np.testing.assert_allclose(eureca.load(folder / "Airway.tif").projections, integrals / 2, atol=0.002)
+
+
+def test_images_numbered_through_zero_are_taken_in_order(stack):
+    folder, integrals = stack
+    for view in range(12):
+        (folder / f"view{view}.tif").rename(folder / f"at_{view - 5}.tif")
+    (folder / "geometry.toml").rename(folder / "geometry.toml.txt")
+    np.testing.assert_allclose(eureca.load(folder).projections, integrals, atol=0.002)
+
+
+def test_a_position_that_contradicts_the_files_is_warned_of(export):
+    folder, _, _ = export("hnd", 3, position="FFS")
+    assert "warnings" not in eureca.load(folder, position="ffs").history
+    assert "its files record FFS" in eureca.load(folder, position="HFS").history["warnings"][0]
+
+
+def test_a_zip_with_backslashes_keeps_its_folders(export, tmp_path):
+    folder, options, _ = export("xim", 3)
+    with zipfile.ZipFile(tmp_path / "export.zip", "w") as archive:
+        archive.writestr("Acquisitions\\", b"")
+        for file in folder.rglob("*.*"):
+            archive.writestr("\\".join(file.relative_to(folder).parts), file.read_bytes())
+    assert eureca.load(tmp_path / "export.zip", **options).history == eureca.load(folder, **options).history
+
+
+def test_a_nifti_stack_that_is_cut_short_is_not_filled_with_air(tmp_path):
+    write_geometry(small_beam([0, 60, 120]), tmp_path / "geometry.xml")
+    stack = tmp_path / "projections.nii"
+    sitk.WriteImage(sitk.GetImageFromArray(np.full((3, 80, 112), 2, np.float32)), stack)
+    stack.write_bytes(stack.read_bytes()[:-9000])
+    with pytest.raises(eureca.Refusal, match="cut short"):
+        eureca.load(tmp_path, axes="iec", position="HFS")
+
+
+def test_the_authors_listings_of_two_patients_are_not_merged(tmp_path):
+    for name in ("first", "second"):
+        (tmp_path / name).mkdir()
+        for view in range(2):
+            np.save(tmp_path / name / f"{view}.npy", np.ones((384, 768), np.float16))
+        views = [{"file_path": f"{view}.npy", "angle_rad": view} for view in range(2)]
+        (tmp_path / name / "meta_data.json").write_text(json.dumps(views))
+    assert len(eureca.load(tmp_path / "first", position="HFS")) == 2
+    for _ in range(2):
+        with pytest.raises(eureca.Refusal, match="of one scan"):
+            eureca.load(tmp_path, position="HFS")
+        (tmp_path / "second/meta_data.json").unlink(missing_ok=True)
+
+
+def test_rt_images_of_two_days_are_warned_of(export):
+    folder, options, _ = export("rt_image", 3)
+    for day, file in enumerate(folder.iterdir()):
+        image = pydicom.dcmread(file)
+        image.ContentDate = f"2020010{1 + day % 2}"
+        image.save_as(file)
+    assert "2 different days" in eureca.load(folder, **options).history["warnings"][0]

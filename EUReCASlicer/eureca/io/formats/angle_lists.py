@@ -2,7 +2,8 @@
 
 import csv
 import re
-from pathlib import Path
+from collections.abc import Sequence
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
@@ -11,10 +12,15 @@ from eureca.io.inputs import small_file
 
 _NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?")
 _ANGLE_HEADER = re.compile(r"angle|deg|°|phi|winkel", re.IGNORECASE)
+_FRAME_HEADER = re.compile(r"frame|image|view|proj|index|bild|n[or]\b|num", re.IGNORECASE)
 
 
-def read_angles(path: Path, count: int) -> np.ndarray:
-    """One row of `count` angles, or one column, alone or in a table. Titles and headers are skipped."""
+def read_angles(path: Path, images: Sequence[str]) -> np.ndarray:
+    """An angle for each of the images, by file name: one row, or one column, alone or in a table.
+
+    Titles and headers are skipped.
+    """
+    count = len(images)
     try:
         text = small_file(path).decode("utf-8-sig")
     except UnicodeDecodeError:
@@ -29,11 +35,14 @@ def read_angles(path: Path, count: int) -> np.ndarray:
         (n for n, row in enumerate(rows) if any(map(_NUMBER.fullmatch, row)) and len(rows) - n <= count),
         len(rows),
     )
-    skipped = [row for row in rows[:first] if all(_NUMBER.fullmatch(cell) for cell in row if cell)]
+    # Rows before the last `count` that look like the data are data, and make the list too long.
+    shapes = [[bool(_NUMBER.fullmatch(cell)) for cell in row if cell] for row in rows]
+    skipped = [rows[n] for n in range(first) if all(shapes[n]) or shapes[n] in shapes[first : first + 1]]
     headers = [
         row for row in rows[:first] if len(row) == len(rows[-1]) and any(map(_ANGLE_HEADER.search, row))
     ]
-    header, rows = headers[0] if headers else [], skipped + rows[first:]
+    header = headers[0] if headers else []
+    rows = _in_order(header, skipped + rows[first:], images, path.name)
     cells = [cell for cell in rows[0] if cell] if len(rows) == 1 else _column(header, rows, path.name)
     if len(cells) != count:
         raise Refusal(
@@ -44,6 +53,26 @@ def read_angles(path: Path, count: int) -> np.ndarray:
         if not _NUMBER.fullmatch(cell):
             raise Refusal(f"Angle {number} in {path.name} is not a number. Correct it.")
     return np.array([float(cell.replace(",", ".")) for cell in cells])
+
+
+def _in_order(header: list[str], rows: list[list[str]], images: Sequence[str], name: str) -> list[list[str]]:
+    """A table that names the images may be sorted in any way. One that numbers them must count up."""
+    wanted = [image.lower() for image in images]
+    for column in zip(*rows, strict=False) if len(rows) > 1 else ():
+        by_name = {PureWindowsPath(cell).name.lower(): row for cell, row in zip(column, rows, strict=True)}
+        if len(set(wanted)) > 1 and not by_name.keys().isdisjoint(wanted):
+            if len(by_name) < len(rows) or by_name.keys() & wanted != set(wanted):
+                raise Refusal(f"{name} does not name each image exactly once. Give one row for each.")
+            return [by_name[image] for image in wanted]
+    for title, column in zip(header, zip(*rows, strict=False), strict=False):
+        if (
+            _FRAME_HEADER.match(title)
+            and not _ANGLE_HEADER.search(title)
+            and all(map(str.isdecimal, column))
+            and list(column) != sorted(column, key=int)
+        ):
+            raise Refusal(f"The rows of {name} are not in the order of their frames. Sort them by frame.")
+    return rows
 
 
 def _cells(line: str, separator: str) -> list[str]:

@@ -74,7 +74,8 @@ def read(inputs: Inputs, hints: Hints) -> Export | None:
     if not files:
         return None
     one_folder(files, "HND frames")
-    nearby = [*inputs.of_kind("xml"), *files[0].resolve().parent.parent.glob("*.[xX][mM][lL]")]
+    above = [] if inputs.is_zip else files[0].resolve().parent.parent.glob("*.[xX][mM][lL]")
+    nearby = [*inputs.of_kind("xml"), *above]
     info_file = next((file for file in nearby if xml.has_root(file, "DataSetSessionInfo")), None)
     if info_file is None:
         raise Refusal(

@@ -9,7 +9,7 @@ import numpy as np
 from eureca.errors import Refusal
 from eureca.geometry import MACHINES, ConeBeam
 from eureca.geometry.machines import check_degrees
-from eureca.io.formats.export import AxesNeeded, Export, Hints
+from eureca.io.formats.export import AxesNeeded, Export, Hints, one_folder
 from eureca.io.formats.pictures import read_picture
 from eureca.io.inputs import Inputs, reading, small_file
 from eureca.units import MU_WATER
@@ -20,6 +20,7 @@ _CONFIRMED = "derived from the authors' documents; not confirmed on a real file"
 
 def read(inputs: Inputs, hints: Hints) -> Export | None:
     if listing := inputs.called(r"meta_data\.json"):
+        one_folder(listing, "files called meta_data.json")
         return _one_file_per_view(listing[0], inputs)
     if not (angles := inputs.called(r"angles\.npy")):
         return None
@@ -90,11 +91,17 @@ def _one_file_per_view(listing: Path, inputs: Inputs) -> Export:
             [PureWindowsPath(view["file_path"]).name for view in views],
             [float(view["angle_rad"]) for view in views],
         )
+    if not names:
+        raise Refusal("meta_data.json lists no views. Export the scan again.")
     by_name = {file.name.lower(): file for file in inputs.of_kind("npy")}
     if missing := [name for name in names if name.lower() not in by_name]:
         raise Refusal(
             f"{len(missing)} of the .npy files that meta_data.json lists are missing. "
             "Name the folder that holds them all."
+        )
+    if sum(file.name.lower() == names[0].lower() for file in inputs.of_kind("npy")) > 1:
+        raise Refusal(
+            "Several folders hold the files that meta_data.json lists. Leave only those of one scan."
         )
     files = [by_name[name.lower()] for name in names]
     return _on_model_detector(np.degrees(angles) + 90, lambda view: _mapped(files[view]), files)

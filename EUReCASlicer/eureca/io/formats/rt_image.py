@@ -125,6 +125,10 @@ def _export(views: list[_View], hints: Hints) -> Export:
         scales = outputs / level if level and counts.output is not None else np.ones(len(views))
         counts.air, counts.output = lambda view: air * np.float32(scales[view]), None
     position = str(first.get("PatientPosition", ""))
+    days = len({str(header.get("AcquisitionDate") or header.get("ContentDate")) for header in headers})
+    mixed = (
+        f"The RT Images were taken on {days} different days. Keep only those of one session in the folder."
+    )
     return Export(
         "DICOM RT Image",
         "rows and columns agree with a real image's tags; angles not confirmed on a real scan",
@@ -133,6 +137,7 @@ def _export(views: list[_View], hints: Hints) -> Export:
         [view.path for view in views],
         counts,
         position=position if position in POSITIONS else None,
+        warnings=[mixed] * (days > 1),
     )
 
 

@@ -14,6 +14,9 @@ from eureca.io.formats.pictures import read_picture
 from eureca.io.formats.stack_files import DARK, find_views, last_number
 from eureca.io.inputs import Inputs, small_file
 
+GEOMETRY_NAME = r"geometry\.toml(\.txt)?"
+"""Notepad adds the second ending, and Windows hides it."""
+
 # Each key, and what it must be.
 _KEYS: dict[str, tuple[type, ...]] = {
     **dict.fromkeys(("sad", "sdd", "turn", "kv", "mu_water"), (int, float)),
@@ -28,13 +31,13 @@ _KEYS: dict[str, tuple[type, ...]] = {
 
 def read(inputs: Inputs, hints: Hints) -> Export | None:
     files = inputs.of_kind("mat") or inputs.of_kind("picture")
-    described = hints.geometry or next(iter(inputs.called(r"geometry\.toml")), None)
+    described = hints.geometry or next(iter(inputs.called(GEOMETRY_NAME)), None)
     if described is None:
         if len(files) > 1:
             raise Refusal(
                 f"{files[0].name} and the other images hold no geometry. "
-                "Write a geometry.toml beside them with "
-                "sad, sdd, pixel and angles: docs/formats.md has an example."
+                "Write a geometry.toml beside them with sad, sdd, pixel and angles: "
+                "docs/formats.md has an example."
             )
         return None
     settings = _settings(described)
@@ -119,7 +122,7 @@ def _pair(settings: dict[str, Any], key: str, path: Path) -> np.ndarray:
 
 def _angles(setting: Any, files: list[Path], path: Path) -> np.ndarray:
     if isinstance(setting, str) and setting.lower() != "names":
-        return read_angles(_beside(path, setting), len(files))
+        return read_angles(_beside(path, setting), [file.name for file in files])
     try:
         if isinstance(setting, str):
             return np.array([last_number(file) for file in files])

@@ -24,7 +24,7 @@ def find_views(files: list[Path], named: Path | None) -> list[tuple[Path, int]]:
         if page_count(group[0]) > 1:
             stacks += [[(file, page) for page in range(page_count(file))] for file in group]
         else:
-            stacks.append([(file, 0) for file in group])
+            stacks.append([(file, 0) for file in _in_order(group)])
     stacks = [views for views in stacks if any(file == named for file, _ in views)] or stacks
     stacks.sort(key=len, reverse=True)
     if not stacks:
@@ -34,6 +34,13 @@ def find_views(files: list[Path], named: Path | None) -> list[tuple[Path, int]]:
         raise Refusal("There are several series of images. Name one file of the series that you want.")
     one_folder([file for file, _ in stacks[0]], "images")
     return stacks[0]
+
+
+def _in_order(files: list[Path]) -> list[Path]:
+    """They come sorted by their digits. A hyphen in only some of the names is a minus sign."""
+    signs = {numbers[-1][0] == "-" for file in files if (numbers := NUMBER.findall(file.stem))}
+    is_signed = len(signs) == 2 and all(NUMBER.search(file.stem) for file in files)
+    return sorted(files, key=last_number) if is_signed else files
 
 
 def last_number(file: Path) -> float:
