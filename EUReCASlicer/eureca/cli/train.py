@@ -44,6 +44,7 @@ def run(arguments: Namespace) -> None:
     table |= {key: value for key in ("start_from", "backbone") if (value := getattr(arguments, key))}
     if missing := [name for name in ("torch", "accelerate", "tensorboard") if find_spec(name) is None]:
         raise Refusal(f"Training needs {' and '.join(missing)}. Install eureca with its extra `train`.")
+    os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")  # huge pages for torch: a CPU's step allocates a lot
     require_torch()
     train = importlib.import_module(f"eureca.training.{kind}").train
     extra = {"consent": ask_consent(arguments.yes)} if kind == "paper" else {}

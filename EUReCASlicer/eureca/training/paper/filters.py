@@ -9,14 +9,17 @@ from torch import Tensor
 
 def filtered(x: Tensor, taps: tuple[float, ...], axis: int, padded: bool = False) -> Tensor:
     """The correlation along an axis: where the taps fit, or everywhere with zeros outside."""
+    return along(x, _band(taps, x.shape[axis], padded, x.dtype, x.device), axis)
+
+
+def along(x: Tensor, matrix: Tensor, axis: int) -> Tensor:
+    """The product of a matrix with every line along an axis."""
     axis %= x.ndim
-    band = _band(taps, x.shape[axis], padded, x.dtype, x.device)
     if axis == x.ndim - 1:
-        return x @ band.T
+        return x @ matrix.T
     stacked = x.reshape(math.prod(x.shape[:axis]), x.shape[axis], -1)
-    return torch.bmm(band.expand(len(stacked), -1, -1), stacked).view(
-        *x.shape[:axis], -1, *x.shape[axis + 1 :]
-    )
+    product = torch.bmm(matrix.expand(len(stacked), -1, -1), stacked)
+    return product.view(*x.shape[:axis], -1, *x.shape[axis + 1 :])
 
 
 @functools.lru_cache(64)

@@ -35,6 +35,7 @@ from eureca.training.paper.objective import losses, predict
 from eureca.training.paper.recipe import Recipe, read_recipe
 from eureca.training.paper.review import Reviewer, best_score
 from eureca.training.paper.samples import Sample, Sampler
+from eureca.training.paper.shortcuts import take_shortcuts
 from eureca.training.paper.views import trained_views
 from eureca.training.preparation import BEST_FOLDER, FIRST_FOLDER, check_run_folder, prepare_cts
 from eureca.training.selection import fingerprint
@@ -91,6 +92,7 @@ def train(
         return {**losses(predict(network, sample), sample, recipe.loss), **notes}
 
     _use_gpu(team.device.index)
+    take_shortcuts(network)
     guard_convolutions(network)
     recompute(network, resources.view_chunk, resources.node_chunk)
     is_pretrained = start or recipe.backbone != "none"
