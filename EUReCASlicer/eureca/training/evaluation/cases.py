@@ -16,6 +16,7 @@ from eureca.geometry.machines import machine_named
 from eureca.geometry.placement import output_grid
 from eureca.geometry.trajectories import trajectory_angles
 from eureca.io import labels
+from eureca.io.inputs import list_files
 from eureca.scan import Scan
 from eureca.simulation.scanner import simulate
 from eureca.training.cohort import find_cts, load_ct
@@ -112,6 +113,13 @@ class Case:
     name: str
     path: Path
     batch: Batch | None = None
+
+    def files(self) -> list[Path]:
+        """Those whose change makes its results stale. A folder's own date misses a slice that is replaced."""
+        return [
+            self.path,
+            *(list_files(self.path, deep=False) if self.path.is_dir() and not self.batch else ()),
+        ]
 
     def open(self, conditions: Conditions) -> Subject:
         seed = conditions.seed_for(self.name)

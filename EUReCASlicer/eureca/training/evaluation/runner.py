@@ -153,8 +153,8 @@ class Evaluation:
         return [protocol.name, *[f"{protocol.name}-changed"] * bool(self.conditions.changes)]
 
     def _stamp(self, case: Case, protocol: Protocol, contender: Contender) -> str:
-        """Changes with the version, the case's file, the model's files or another program's volumes."""
-        files = [case.path, *contender.files(case.label, self._scan_names(protocol))]
+        """Changes with the version, the case's files, the model's files or another program's volumes."""
+        files = [*case.files(), *contender.files(case.label, self._scan_names(protocol))]
         what = isinstance(contender, Method) and [contender.method, Path(contender.model or "").name]
         return digest([__version__, what, [(file.stat().st_size, file.stat().st_mtime_ns) for file in files]])
 

@@ -1,4 +1,4 @@
-"""Routes to the same values whose gradients take a CPU a fraction of the time, most of all in narrow layers."""
+"""Other routes to the same values, whose gradients are cheaper on a CPU, most of all in narrow layers."""
 
 import functools
 import math

@@ -60,6 +60,16 @@ def test_a_row_is_what_the_single_commands_give_and_only_new_rows_are_made(run):
     assert "(1) |" in Path("out/tables.md").read_text(encoding="utf-8")
 
 
+def test_a_dicom_ct_is_scored_again_when_a_slice_is_written_over(run):
+    exports.ct_series(Path("series/ct"), ct_of(BODY, GRID, 1))
+    command = COMMAND.replace("cts", "series")
+    printed = [run("--methods fdk --views 4", command=command).out for _ in range(2)]
+    one = next(Path("series/ct").iterdir())
+    one.write_bytes(one.read_bytes())
+    printed.append(run("--methods fdk --views 4", command=command).out)
+    assert ["1 newly done" in text for text in printed] == [True, False, True]
+
+
 def test_another_programs_volumes_are_scored_on_the_exported_scans(run):
     run("--methods --views 12 --export-scans")
     truth, scan = eureca.load_volume("out/scans/a/truth.nii.gz"), eureca.load("out/scans/a/uniform-12")

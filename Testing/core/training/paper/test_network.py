@@ -1,6 +1,7 @@
 """The network as training starts and runs it."""
 
 import re
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from eureca.training.paper.memory import recompute
 from eureca.training.paper.objective import losses, predict
 from eureca.training.paper.recipe import LossWeights, Recipe
 from eureca.training.paper.samples import Sampler
+from eureca.training.paper.shortcuts import take_shortcuts
 from eureca.training.paper.views import Views
 
 
@@ -44,6 +46,19 @@ def test_chunks_give_the_same_gradient_from_less_memory(recipe, torso):
     largest = max(x.abs().max() for x in whole.values())
     torch.testing.assert_close(chunked, whole, rtol=1e-3, atol=1e-5 * largest)
     assert fewer_bytes < all_bytes / 2
+
+
+@pytest.mark.parametrize("size", [(32, 32, 16), (48, 16, 16)])
+def test_the_shortcuts_give_the_same_gradient(recipe, torso, size):
+    sample = Sampler(recipe, replace(recipe.frame, size=size)).review(torso, np.random.default_rng(0))
+    network = fresh_network(recipe.architecture, 0).eval()
+    for parameter in network.parameters():  # a fresh norm treats all channels alike
+        parameter.data += 0.1 * torch.randn_like(parameter)
+    usual, _ = gradients(network, sample)
+    take_shortcuts(network)
+    short, _ = gradients(network, sample)
+    largest = max(x.abs().max() for x in usual.values())
+    torch.testing.assert_close(short, usual, rtol=1e-3, atol=1e-4 * largest)
 
 
 @pytest.mark.parametrize(("kernel", "groups"), [(5, 32), (3, 1)])
