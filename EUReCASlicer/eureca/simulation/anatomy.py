@@ -4,12 +4,12 @@ import numpy as np
 
 from eureca.errors import Refusal
 from eureca.simulation.body_parts import CanvasFor, head, pelvis, torso
+from eureca.simulation.couches import ROOM_MM, on_random_couch
 from eureca.simulation.shapes import Canvas, Shape, random_turn
 from eureca.volume import Volume
 
 # Air, lung foam, polymethylpentene, polyethylene, polystyrene, water, acrylic, acetal, bone, PTFE, aluminium.
 _MATERIALS = (-1000, -1000, -700, -200, -100, -35, 0, 20, 120, 340, 700, 990, 1900)
-_ROOM_FOR_COUCH = 50
 
 
 def random_body(rng: np.random.Generator, voxel: float = 2.0, kind: str | None = None) -> Volume:
@@ -25,20 +25,10 @@ def random_body(rng: np.random.Generator, voxel: float = 2.0, kind: str | None =
 
     def canvas_for(width: float, depth: float, length: float) -> Canvas:
         couch_width = max(width, rng.uniform(260, 440)) if on_couch else width
-        canvas = Canvas.of_air((couch_width + 8, depth + 8 + on_couch * 2 * _ROOM_FOR_COUCH, length), voxel)
-        if on_couch:
-            _couch(canvas, rng, couch_width / 2, depth / 2)
-        return canvas
+        return Canvas.of_air((couch_width + 8, depth + 8 + on_couch * ROOM_MM, length), voxel)
 
-    return kinds[kind](rng, canvas_for).volume()
-
-
-def _couch(canvas: Canvas, rng: np.random.Generator, half_width: float, top: float) -> None:
-    """A shell about foam."""
-    half, wall = rng.uniform(8, _ROOM_FOR_COUCH / 2), rng.uniform(1.5, 4)
-    centre = (0, top + half, 0)
-    canvas.paint(centre, (half_width, half, 900), rng.uniform(-500, 300), "box")
-    canvas.paint(centre, (half_width - wall, half - wall, 900), rng.uniform(-980, -860), "box")
+    body = kinds[kind](rng, canvas_for).volume()
+    return on_random_couch(body, rng) if on_couch else body
 
 
 def _phantom(rng: np.random.Generator, canvas_for: CanvasFor) -> Canvas:

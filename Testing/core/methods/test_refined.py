@@ -42,6 +42,16 @@ def test_the_default_is_no_worse_than_the_solver_on_exact_rays_of_a_phantom(spar
     assert bead_errors(result).max() < 1
 
 
+def test_a_faint_lesion_keeps_at_least_the_contrast_that_the_solver_gives_it(sparse):
+    (_, *without), place = sparse, (10, 15, -10)
+    scan = body_scan(12, [*BODY, Ellipsoid(place, (5, 5, 5), 0.05 * WATER)])
+    ours, solvers = (
+        region_mean(eureca.reconstruct(scan, method, voxel=2), place, 8) - region_mean(before, place, 8)
+        for method, before in zip(("refined", "iterative"), without, strict=True)
+    )
+    assert 10 < solvers <= ours < 55
+
+
 def test_the_error_estimate_is_widest_where_the_error_is(sparse):
     _, result, plain = sparse
     truth = ct_of(BODY, result.grid).hu
@@ -122,7 +132,7 @@ def test_a_bad_prior_costs_under_half_a_decibel(kind):
 
 def without_a_tensor(folder):
     weights = load_file(folder / "weights.safetensors")
-    weights.popitem()
+    del weights["correctors.0.net.head.bias"]
     save_file(weights, folder / "weights.safetensors")
 
 
@@ -141,13 +151,26 @@ def described(**changes):
         (lambda folder: (folder / "weights.safetensors").write_bytes(b"<html>"), "damaged"),
         (lambda folder: (folder / "model.json").write_text("[1]"), "does not describe"),
         (described(widths=[100_000]), "width"),
-        (described(eureca_correction_model=2), "newer"),
+        (described(eureca_correction_model=3), "newer"),
     ],
 )
 def test_a_damaged_model_is_refused(tmp_path, damage, message):
     damage(shutil.copytree(BUNDLED, tmp_path / "model"))
     with pytest.raises(eureca.Refusal, match=message):
         eureca.reconstruct(body_scan(4), model=tmp_path / "model", voxel=2)
+
+
+def test_a_model_of_version_1_opens_and_its_error_is_its_u_nets_alone(tmp_path):
+    def error_with(change, version):
+        folder = shutil.copytree(BUNDLED, tmp_path / str(version))
+        save_file(change(load_file(folder / "weights.safetensors")), folder / "weights.safetensors")
+        described(eureca_correction_model=version)(folder)
+        return eureca.reconstruct(scan, model=folder, voxel=2).error_hu
+
+    scan = scan_of(BODY, small_beam([0, 60, 120], rows=8))
+    old = error_with(lambda weights: {name: x for name, x in weights.items() if "texture" not in name}, 1)
+    new = error_with(lambda weights: {name: x * ("texture" not in name) for name, x in weights.items()}, 2)
+    np.testing.assert_array_equal(old, new)
 
 
 def test_the_bundled_model_is_small():

@@ -69,8 +69,9 @@ class Level:
     def settled(self, start: Array, steps: int, progress: Progress) -> Array:
         """A short run of the solver from a volume. It sharpens edges, and keeps most of what no ray sees."""
         estimate = self.coefficients(start)
+        lost = start - self.values(estimate)  # of the sharpest peaks, such as markers
         self.solver(steps).solve(estimate, self.penalty, progress)
-        return self.values(estimate)
+        return self.backend.xp.maximum(self.values(estimate) + lost * (estimate > 0), 0)
 
     def _blurred(self, volume: Array, sign: int) -> Array:
         result = self.backend.zeros(volume.shape)

@@ -33,9 +33,12 @@ def run(scan: Scan, grid: Grid, settings: Settings, progress: Progress) -> Outco
     from eureca.methods.refined.bridge import ask
     from eureca.network.correction.model import CorrectionModel
     from eureca.network.devices import torch_device
+    from eureca.network.ops.precision import gains_from_bf16
 
-    model = CorrectionModel.load(folder).to(torch_device(settings.device))
-    precision = "bf16" if settings.precision == "bf16" else "fp32"  # auto gives one result on every computer
+    device = torch_device(settings.device)
+    model, precision = CorrectionModel.load(folder).to(device), settings.precision
+    if precision == "auto":
+        precision = "bf16" if gains_from_bf16(device) else "fp32"
     steps = [
         Step(depth, partial(ask, corrector, precision), solver_steps, corrector is model.correctors[-1])
         for (depth, solver_steps), corrector in zip(model.description.passes, model.correctors, strict=True)

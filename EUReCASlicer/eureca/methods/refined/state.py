@@ -19,6 +19,8 @@ from eureca.projector import Array
 
 MIRRORED_FACTS = np.array([1, 1, 1, 1, 1, -1, 1, -1], np.float32)
 """What becomes of the facts when left and right are swapped."""
+_METAL = 2.5
+"""Of water. The solver alone finds what is denser than this well, and a U-Net would blur it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,17 +57,17 @@ class Step(NamedTuple):
 
     def take(self, state: State, progress: Progress = silent) -> State:
         """Ask the prior, then make its answer agree with the rays."""
-        level, water = state.level, np.float32(state.level.scan.mu_water)
+        level, water, xp = state.level, np.float32(state.level.scan.mu_water), state.level.backend.xp
         progress(0, "Correcting")
-        proposal = level.backend.xp.maximum(self.prior(state), 0)
-        if self.is_last:  # two opinions are better than one, and the solver has the last word on edges
-            estimate = level.settled(
-                (2 * proposal + state.estimate) * (water / 3), self.solver_steps, progress
-            )
-        else:
-            # On the finest grid the change is small, so quiet rays are trusted further than usual.
-            strength = level.penalty.strength * (1 if level.depth else min(0.15 + 40 * level.noise, 2))
+        proposal = xp.maximum(self.prior(state), 0)
+        if level.depth == 0:
+            # The streaks are gone, so quiet rays are trusted further. This keeps faint lesions' contrast.
+            strength = level.penalty.strength * min(0.15 + 40 * level.noise, 1 if self.is_last else 2)
             level = replace(level, penalty=level.penalty._replace(strength=strength))
+        if self.is_last:  # two opinions are better than one, and the solver has the last word on edges
+            start = xp.maximum((2 * proposal + state.estimate) / 3, state.plain * (state.plain > _METAL))
+            estimate = level.settled(start * water, self.solver_steps, progress)
+        else:
             estimate = level.reconciled(proposal * water, self.solver_steps, progress)
         estimate /= water
         return replace(state, estimate=estimate, change=estimate - proposal)

@@ -15,7 +15,7 @@ from eureca.training.tables import from_table
 BUNDLED = Path(__file__).parent / "bundled"
 DESCRIPTION_FILE, WEIGHTS_FILE = "model.json", "weights.safetensors"
 REMEDY = "Copy the whole model again."
-_VERSION_KEY, _VERSION = "eureca_correction_model", 1
+_VERSION_KEY, _VERSION = "eureca_correction_model", 2
 _VOXEL_TOLERANCE = 1.3
 
 

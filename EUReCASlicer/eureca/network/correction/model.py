@@ -28,7 +28,9 @@ class CorrectionModel(nn.Module):
         model, path = cls(Description.read(folder)), folder / WEIGHTS_FILE
         try:
             content = path.read_bytes()
-            model.load_state_dict(load(content))
+            # Version 1 has no texture. An untrained one adds nothing.
+            untrained = model.errors.texture.state_dict(prefix="errors.texture.")
+            model.load_state_dict(untrained | load(content))
         except (OSError, SafetensorError, RuntimeError):
             raise Refusal(f"{path} is missing, damaged or of another model. {REMEDY}") from None
         if not all(weights.isfinite().all() for weights in model.parameters()):

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from eureca.network.correction.texture import Texture
 from eureca.network.correction.unet import UNet
 
 MAPS, FACTS = 2, 8
@@ -37,7 +38,7 @@ class Stage(nn.Module):
 
     def _outputs(self, evidence: Evidence) -> tuple[Tensor, ...]:
         """Volumes of any size are padded with unmeasured air, which every input gives as 0."""
-        estimate, plain, change, maps, facts = evidence
+        estimate, plain, change = evidence[:3]
         scale = _scale(evidence)
         images = [
             _squashed(estimate / 4) * 5,
@@ -47,9 +48,9 @@ class Stage(nn.Module):
         ]
         x, y, z = estimate.shape[1:]
         padded = [size + -size % self.net.multiple for size in (x, y, z)]
-        context = torch.cat([maps, facts[:, None, None, None].expand(*maps.shape[:4], -1)], dim=-1)
         outputs = self.net(
-            _pad(torch.stack(images, dim=-1), padded), _pad(context, [size // 2 for size in padded])
+            _pad(torch.stack(images, dim=-1), padded),
+            _pad(_context(evidence), [size // 2 for size in padded]),
         )
         return tuple(outputs[:, :x, :y, :z].unbind(-1))
 
@@ -70,19 +71,29 @@ class Corrector(Stage):
 
 
 class ErrorEstimator(Stage):
-    """The logarithm of the estimate's likely error."""
+    """The logarithm of the estimate's typical error."""
 
     def __init__(self, widths: Sequence[int]) -> None:
         super().__init__(widths, 1)
+        self.texture = Texture(MAPS + FACTS)
 
     def forward(self, evidence: Evidence) -> Tensor:
-        return 2 * self._outputs(evidence)[0] + (_scale(evidence) / 2).log()
+        x, y, z = evidence.estimate.shape[1:]
+        even = [2 * size for size in evidence.maps.shape[1:4]]
+        estimate, plain = (_pad(volume[..., None], even)[..., 0] for volume in evidence[:2])
+        local = self.texture(estimate, plain, _context(evidence))[:, :x, :y, :z]
+        return local + 2 * self._outputs(evidence)[0] + (_scale(evidence) / 2).log()
 
 
 def seen_voxels(maps: Tensor, shape: Sequence[int]) -> Tensor:
     """1 in the cells that some view sees. Nothing is added to the others."""
     seen = functional.interpolate((maps[:, None, ..., 0] > 0).float(), scale_factor=2)
     return seen[:, 0, : shape[1], : shape[2], : shape[3]]
+
+
+def _context(evidence: Evidence) -> Tensor:
+    maps = evidence.maps
+    return torch.cat([maps, evidence.facts[:, None, None, None].expand(*maps.shape[:4], -1)], dim=-1)
 
 
 def _scale(evidence: Evidence) -> Tensor:

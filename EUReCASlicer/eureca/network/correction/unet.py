@@ -19,12 +19,12 @@ class UNet(nn.Module):
     def __init__(self, images: int, context: int, outputs: int, widths: Sequence[int]) -> None:
         super().__init__()
         self.multiple = 2 ** len(widths)
-        self.stem = _Linear(8 * images + context, widths[0])
+        self.stem = Linear(8 * images + context, widths[0])
         self.encoder = nn.ModuleList(_Block(width) for width in widths)
         self.decoder = nn.ModuleList(_Block(width) for width in widths)
-        self.down = nn.ModuleList(_Linear(8 * fine, coarse) for fine, coarse in pairwise(widths))
-        self.up = nn.ModuleList(_Linear(coarse, 8 * fine) for fine, coarse in pairwise(widths))
-        self.head = _Linear(widths[0], 8 * outputs, gain=0)
+        self.down = nn.ModuleList(Linear(8 * fine, coarse) for fine, coarse in pairwise(widths))
+        self.up = nn.ModuleList(Linear(coarse, 8 * fine) for fine, coarse in pairwise(widths))
+        self.head = Linear(widths[0], 8 * outputs, gain=0)
 
     def forward(self, images: Tensor, context: Tensor) -> Tensor:
         x = self.encoder[0](self.stem(torch.cat([_to_cells(images), context], dim=-1)))
@@ -46,7 +46,7 @@ class _Block(nn.Module):
         return x + self.second(self.first(x).relu_())
 
 
-class _Linear(nn.Module):
+class Linear(nn.Module):
     """All parameters are matrices, as the Muon optimiser needs."""
 
     def __init__(self, inputs: int, outputs: int, gain: float = 0.8) -> None:
@@ -58,7 +58,7 @@ class _Linear(nn.Module):
         return linear(x, self.weight, self.bias[0])
 
 
-class _Convolution(_Linear):
+class _Convolution(Linear):
     """Over 3×3×3 cells."""
 
     def forward(self, x: Tensor) -> Tensor:

@@ -8,7 +8,8 @@ from eureca.analysis.metrics import body_mask
 from eureca.methods.refined.state import State
 from eureca.projector import Array
 from eureca.training.correction.cases import Case
-from eureca.training.correction.objectives import COVERED
+
+_COVERED = 0.9
 
 
 def calibration(
@@ -23,7 +24,7 @@ def calibration(
             estimated = np.exp(case.state.level.backend.to_host(log_error(case.working_state())))
             ratios = np.abs(case.state.estimate - truth)[body] / estimated[body]
             views.append(len(case.state.level.scan))
-            factors.append(np.log(np.clip(np.quantile(ratios, COVERED), 0.01, 100)))
+            factors.append(np.log(np.clip(np.quantile(ratios, _COVERED), 0.01, 100)))
     line = np.polyfit(np.log(views), factors, int(len(set(views)) > 3))
     return tuple(
         (float(count), round(float(np.exp(np.polyval(line, np.log(count)))), 3))

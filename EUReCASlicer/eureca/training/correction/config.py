@@ -64,10 +64,12 @@ class Config:
     tiers: tuple[Tier, ...]
     errors: Errors
     start_from: str = ""
+    chained: bool = False
     seed: int = 0
     voxel: float = 2.0
     views: tuple[int, int] = (2, 100)
     procedural: float = 0.1
+    couches: float = 0.0
     held_out: tuple[str, ...] = ()
     weights: dict[str, float] = field(default_factory=dict)
 
@@ -75,6 +77,7 @@ class Config:
         require_range("The number of tiers", len(self.tiers), 1, 3)
         require_range("seed", self.seed, 0, 2**31)
         require_range("procedural", self.procedural, 0, 1)
+        require_range("couches", self.couches, 0, 1)
         for weight in self.weights.values():
             require_range("A weight", weight, 1e-6, 1e6)
         self.description()

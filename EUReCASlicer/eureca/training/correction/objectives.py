@@ -9,10 +9,9 @@ from torch import Tensor
 from eureca.network.correction.stages import Corrector, ErrorEstimator, Evidence, Stage, seen_voxels
 from eureca.training.correction.cases import Case, softened
 
-COVERED = 0.9
 _LEAST_ERROR = 0.012
 """Of water. A case that is already better than this weighs no more."""
-_BEYOND_ERROR = 0.25
+_BEYOND_ERROR, _NO_ERROR = 0.25, 0.003
 _VIEW_CLASSES = (2, 4, 8, 16, 32, 64, 10_000)
 
 
@@ -31,11 +30,11 @@ def correction_loss(
 def error_loss(
     stage: ErrorEstimator, cases: Sequence[Case], size: Sequence[int], rng: np.random.Generator
 ) -> dict[str, Tensor]:
-    """The pinball loss of the error's logarithm, whose minimum is its 90th percentile. Air counts little."""
+    """Least squares on the error's logarithm, which ranks better than a quantile. Air counts little."""
     _, evidence, truth, field = _sample(stage, cases, size, rng)
-    excess = ((evidence.estimate - truth).abs() + 0.001).log() - stage(evidence)
-    weight = (0.2 + field) * torch.where(truth > 0.05, 1, 0.1)
-    return {"loss": (weight * torch.maximum(COVERED * excess, (COVERED - 1) * excess)).mean()}
+    excess = ((evidence.estimate - truth).abs() + _NO_ERROR).log() - stage(evidence)
+    weight = (0.1 + field) * torch.where(truth > 0.05, 1, 0.04)
+    return {"loss": (weight * excess.square()).mean()}
 
 
 def gains(cases: Sequence[Case]) -> str:

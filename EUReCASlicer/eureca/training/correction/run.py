@@ -29,6 +29,7 @@ from eureca.training.schedule import Schedule
 from eureca.training.selection import fingerprint
 from eureca.training.tables import from_table
 
+_RATE_FACTORS = {"texture.": 8.0}
 _log = logging.getLogger("eureca")
 
 
@@ -67,7 +68,8 @@ class _Run:
             for turn in tier.passes:
                 number = len(self._taken) + 1
                 stage = model.correctors[number - 1]
-                if number > 1 and not config.start_from:
+                follows = config.chained and turn is not tier.passes[0] if config.start_from else number > 1
+                if follows:
                     stage.load_state_dict(model.correctors[number - 2].state_dict())
                 self._fit(f"pass{number}", stage, correction_loss, pool, tier, turn.schedule)
                 self._history[f"pass{number}"] = asdict(turn)
@@ -92,7 +94,8 @@ class _Run:
             return objective(stage, pool.cases(), tier.patch, rng)
 
         schedule = replace(schedule, steps=self._steps or schedule.steps)
-        fit(stage, loss, schedule, self._output / name, self._share(), settings=self._history)
+        folder = self._output / name
+        fit(stage, loss, schedule, folder, self._share(), rate_factors=_RATE_FACTORS, settings=self._history)
 
     def _share(self) -> Progress:
         done, count = len(self._taken), len(self._model.correctors) + 1

@@ -7,6 +7,7 @@ from eureca.geometry import Arc, ConeBeam, Grid
 from eureca.geometry.machines import MACHINES
 from eureca.geometry.trajectories import FIXED_VIEWS, trajectory_angles, trajectory_arc
 from eureca.scan import Scan
+from eureca.simulation.couches import ROOM_MM, on_random_couch
 from eureca.simulation.inserts import with_random_inserts
 from eureca.simulation.scanner import rotation_matrix, simulate
 from eureca.simulation.warping import warped
@@ -28,12 +29,12 @@ _PAPER_PIXEL_AREA = 0.53
 
 
 def draw_scene(
-    ct: Volume, config: Config, tier: Tier, depth: int, rng: np.random.Generator
+    ct: Volume, config: Config, tier: Tier, depth: int, rng: np.random.Generator, add_couch: bool = False
 ) -> tuple[Scan, Volume]:
     """A scan, and the patient in it about the isocentre, with as much detail as level `depth` needs."""
     geometry = _geometry(config, tier, depth, rng)
     voxel = config.voxel * (rng.uniform(0.62, 0.8) if depth == 0 else 2 ** (depth - 1))
-    patient = _patient(ct, geometry, voxel, tier, rng)
+    patient = _patient(ct, geometry, voxel, tier, rng, add_couch)
     photons = None
     if rng.random() < 0.4:
         photons = 3000 * 70 ** rng.random() * np.prod(geometry.pixel_at_isocentre) / _PAPER_PIXEL_AREA
@@ -68,9 +69,11 @@ def _geometry(config: Config, tier: Tier, depth: int, rng: np.random.Generator) 
     )
 
 
-def _patient(ct: Volume, geometry: ConeBeam, voxel: float, tier: Tier, rng: np.random.Generator) -> Volume:
+def _patient(
+    ct: Volume, geometry: ConeBeam, voxel: float, tier: Tier, rng: np.random.Generator, add_couch: bool
+) -> Volume:
     """The part of a stretched, turned and deformed CT that the beams cross."""
-    scale, straight = rng.uniform(*tier.scale), tier.straight > 0 and rng.random() < tier.straight
+    scale, straight = rng.uniform(*tier.scale), not add_couch and rng.random() < tier.straight
     stretch = scale * rng.uniform(0.9, 1.1, 3)
     extent = np.multiply(ct.grid.size, ct.grid.spacing) * stretch
     heights = geometry.v()[0, [-1, 0]] * geometry.sad[0] / geometry.sdd[0]
@@ -81,7 +84,9 @@ def _patient(ct: Volume, geometry: ConeBeam, voxel: float, tier: Tier, rng: np.r
         rng.normal(0, 4) if rng.random() < 0.95 else 180,
     )
 
-    low, high = centre - extent / 2 - 16, centre + extent / 2 + 16
+    room = np.array([rng.uniform(0, 40), rng.uniform(0, ROOM_MM / 2), 0]) * add_couch
+    centre[1] -= room[1] / 2
+    low, high = centre - extent / 2 - 16 - room * [1, 0, 0], centre + extent / 2 + 16 + room
     spread = np.outer(heights, 1 + np.array([-0.6, 0.6]) * extent[:2].max() / geometry.sad[0])
     low[2], high[2] = max(low[2], spread.min() - 16), min(high[2], spread.max() + 16)
     low = np.floor(low / voxel) * voxel
@@ -92,12 +97,21 @@ def _patient(ct: Volume, geometry: ConeBeam, voxel: float, tier: Tier, rng: np.r
     pose = np.eye(4)
     pose[:3, :3], pose[:3, 3] = rotation_matrix(angles), centre
     hu = warped(Volume(ct.hu, placed.moved(pose)), grid, rng, rng.uniform(2, 9) * scale, straight).hu
+    if add_couch:
+        hu = on_random_couch(Volume(hu, grid), rng).hu
     if voxel < 2:
         hu = hu - np.float32(rng.uniform(0.05, 0.3)) * ndimage.laplace(hu)
-        hu += (hu > -950) * rng.standard_normal(hu.shape, np.float32) * np.float32(rng.uniform(0, 25))
+        hu += _grain(hu, voxel, rng)
     hu = np.maximum(hu - np.float32(AIR_HU), 0) * np.float32(rng.normal(1, 0.02)) + np.float32(AIR_HU)
     patient = Volume(hu, grid)
     return with_random_inserts(patient, rng) if rng.random() < 0.6 else patient
+
+
+def _grain(hu: np.ndarray, voxel: float, rng: np.random.Generator) -> np.ndarray:
+    """The noise of a CT with thin slices. It grows toward the middle of the body."""
+    water = np.clip(hu[len(hu) // 2] / 1000 + 1, 0, 1.5)
+    strength = rng.uniform(0, 30) * np.exp(ndimage.gaussian_filter(water, 50 / voxel, mode="constant") - 1)
+    return np.asarray((hu > -950) * rng.standard_normal(hu.shape, np.float32) * strength, np.float32)
 
 
 def pick(shares: dict[str, float], rng: np.random.Generator) -> str:

@@ -11,13 +11,14 @@ from eureca.errors import Refusal
 from eureca.methods.refined.state import Step
 from eureca.progress import Progress
 from eureca.simulation.anatomy import random_body
+from eureca.simulation.couches import without_couch
 from eureca.training.cohort import find_cts, load_ct, split_cases
 from eureca.training.correction.cases import Case
 from eureca.training.correction.config import Config
 from eureca.training.correction.scenes import draw_scene, pick
 from eureca.training.feeding import CtCache
 
-_CACHE_BYTES = 2e9
+_CACHE_BYTES = 1e9
 _FINEST_VOXEL = 0.625
 """Of a CT, as a share of the model's."""
 
@@ -40,6 +41,7 @@ class Supply:
             for name in self.split["train"]
         }
         self._cts = CtCache(partial(load_ct, voxel=_FINEST_VOXEL * config.voxel), _CACHE_BYTES)
+        self._bare = CtCache(lambda path: without_couch(self._cts[path]), _CACHE_BYTES)
 
     def cases(
         self, count: int, depth: int, steps: Sequence[Step], progress: Progress, held_out: bool = False
@@ -48,14 +50,16 @@ class Supply:
         for index in range(count):
             progress(index / count, "Simulating and solving")
             rng = np.random.default_rng([config.seed, depth, held_out, index])
+            add_couch = False
             if held_out:
                 ct = self._cts[held[index % len(held)]]
             elif rng.random() < config.procedural:
                 ct = random_body(rng, config.voxel * (0.75 if depth == 0 else 1.5))
             else:
-                ct = self._cts[self.split["train"][pick(self._shares, rng)]]
+                add_couch = rng.random() < config.couches
+                ct = (self._bare if add_couch else self._cts)[self.split["train"][pick(self._shares, rng)]]
             tier = config.tiers[-1 - depth]
-            scan, patient = draw_scene(ct, config, tier, depth, rng)
+            scan, patient = draw_scene(ct, config, tier, depth, rng, add_couch)
             cases.append(Case.of(scan, patient, config.voxel, depth, steps, tier.cone_ends))
         return cases
 
