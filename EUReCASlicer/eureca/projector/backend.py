@@ -60,7 +60,6 @@ class Backend(Protocol):
         gradient: Array,
         curvature: Array,
         estimate: Array,
-        scratch: Array,
         penalty: Penalty,
         momentum: float,
         floor: Array | None = None,
@@ -68,6 +67,6 @@ class Backend(Protocol):
         """One step from `point`, down the data's `gradient` plus the penalty's, to no less than `floor` or 0.
 
         Each voxel's step is divided by its `curvature` plus the penalty's. The result replaces `estimate`,
-        and `gradient` receives the next point: the result, plus `momentum` times its change. All five are
+        and `gradient` receives the next point: the result, plus `momentum` times its change. All four are
         distinct arrays from `zeros`, with lines that are a multiple of 16 long.
         """

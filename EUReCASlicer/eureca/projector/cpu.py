@@ -9,7 +9,7 @@ from types import ModuleType
 import numpy as np
 import scipy.fft
 
-from eureca.projector import cpu_descent, cpu_kernels, cpu_oblique
+from eureca.projector import cpu_backprojection, cpu_descent, cpu_joseph, cpu_oblique
 from eureca.projector.backend import Penalty
 from eureca.projector.simd import WIDTH
 from eureca.threads import for_each, split
@@ -41,11 +41,11 @@ class CpuBackend:
 
     def forward(self, volume: np.ndarray, rays: np.ndarray, spacing: np.ndarray, panels: np.ndarray) -> None:
         if has_vertical_columns(rays):
-            kernel, volume = cpu_kernels.forward, self._whole_registers(volume)
+            kernel, volume = cpu_joseph.forward, self._whole_registers(volume)
         else:
             kernel, volume = cpu_oblique.forward, cpu_oblique.bordered(volume)
         with self._writing(panels) as out:
-            split(out.shape[0] * out.shape[1], partial(kernel, volume, rays, spacing, out), per_thread=4)
+            split(out.shape[0] * out.shape[1], partial(kernel, volume, rays, spacing, out), per_thread=2)
 
     def adjoint(self, panels: np.ndarray, rays: np.ndarray, spacing: np.ndarray, volume: np.ndarray) -> None:
         panels = self._whole_registers(panels)
@@ -53,7 +53,7 @@ class CpuBackend:
             for axis in (0, 1):
                 split(
                     out.shape[axis],
-                    partial(cpu_kernels.adjoint, panels, rays, spacing, out, axis),
+                    partial(cpu_joseph.adjoint, panels, rays, spacing, out, axis),
                     per_thread=1,
                 )
 
@@ -62,7 +62,7 @@ class CpuBackend:
     ) -> None:
         panels = self._whole_registers(panels, repeat_last=True)
         with self._writing(volume) as out:
-            split(len(out), partial(cpu_kernels.backproject, panels, views, inside, out), per_thread=8)
+            split(len(out), partial(cpu_backprojection.backproject, panels, views, inside, out), per_thread=8)
 
     def descend(
         self,
@@ -70,18 +70,16 @@ class CpuBackend:
         gradient: np.ndarray,
         curvature: np.ndarray,
         estimate: np.ndarray,
-        scratch: np.ndarray,
         penalty: Penalty,
         momentum: float,
         floor: np.ndarray | None = None,
     ) -> None:
         if point.shape[2] % WIDTH:
             raise ValueError(f"Lines must be a multiple of {WIDTH} long.")
-        common = (point.ravel(), point.shape, np.array(penalty, np.float32), scratch.ravel())
+        terms = tuple(np.multiply(penalty, [0.5, 0.5, 0.5, 1, 1, 1], dtype=np.float32))
         lowest = self.zeros((WIDTH,)) if floor is None else floor.ravel()
         update = (curvature.ravel(), lowest, float(momentum), gradient.ravel(), estimate.ravel())
-        split(len(point), partial(cpu_descent.stiffness, *common), per_thread=1)
-        split(len(point), partial(cpu_descent.descend, *common, *update), per_thread=1)
+        split(len(point), partial(cpu_descent.descend, point.ravel(), point.shape, terms, *update), 1)
 
     def _whole_registers(self, array: np.ndarray, repeat_last: bool = False) -> np.ndarray:
         """The array itself if the kernels can take it, else a copy with longer lines."""

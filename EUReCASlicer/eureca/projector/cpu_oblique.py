@@ -13,7 +13,7 @@ from numba import float32
 
 from eureca.jit import inlined, kernel
 from eureca.projector import simd
-from eureca.projector.cpu_kernels import clip
+from eureca.projector.cpu_columns import clip
 from eureca.projector.simd import WIDTH
 
 _MOST_CELLS = 8
@@ -33,7 +33,7 @@ def bordered(volume: np.ndarray) -> np.ndarray:
 def forward(
     volume: np.ndarray, rays: np.ndarray, spacing: np.ndarray, panels: np.ndarray, start: int, stop: int
 ) -> None:
-    """As `cpu_kernels.forward`, of a `bordered` volume."""
+    """As `cpu_joseph.forward`, of a `bordered` volume."""
     _, columns, rows = panels.shape
     source, aim, fan = np.empty(3), np.empty(3), np.empty(3)
     corners = np.empty((2, max(volume.shape) + WIDTH), np.float32)

@@ -67,12 +67,12 @@ class CudaBackend:
         gradient: Array,
         curvature: Array,
         estimate: Array,
-        scratch: Array,
         penalty: Penalty,
         momentum: float,
         floor: Array | None = None,
     ) -> None:
-        common = (point.size, point, *point.shape, cupy.asarray(penalty, dtype=np.float32), scratch)
+        stiffness = cupy.empty_like(point)
+        common = (point.size, point, *point.shape, cupy.asarray(penalty, dtype=np.float32), stiffness)
         self._launch("stiffness", *common)
         lowest = (self.zeros((1,)), 0) if floor is None else (floor, 1)
         self._launch("descend", *common, curvature, *lowest, np.float32(momentum), gradient, estimate)

@@ -57,7 +57,7 @@ def _tiny_case(backend: Backend) -> list[np.ndarray]:
     projector = Projector(geometry, Grid.centred((12, 10, 16), 2.5), backend)
     volume = backend.xp.asarray(np.random.default_rng(0).random(projector.grid.size, np.float32))
     panels = projector.forward(volume)
-    gradient, estimate, scratch = (backend.zeros(volume.shape) for _ in range(3))
-    backend.descend(volume, gradient, volume + 1, estimate, scratch, Penalty(1, 2, 3, 0.1, 1, 0.2), 0.5)
+    gradient, estimate = backend.zeros(volume.shape), backend.zeros(volume.shape)
+    backend.descend(volume, gradient, volume + 1, estimate, Penalty(1, 2, 3, 0.1, 1, 0.2), 0.5)
     results = [panels, projector.adjoint(panels), projector.backproject(panels), gradient]
     return [backend.to_host(result) for result in results]

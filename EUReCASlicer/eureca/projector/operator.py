@@ -34,7 +34,7 @@ class Projector:
                 -row_step @ linear,
             ]
         )
-        self._spacing = np.array(grid.spacing)
+        self._spacing, self._upright = np.array(grid.spacing), geometry.is_upright and grid.is_aligned
 
     def forward(self, volume: Array, views: Any = slice(None)) -> Array:
         """Line integrals in mm times the volume's unit, by Joseph's method."""
@@ -67,7 +67,7 @@ class Projector:
         return volume
 
     def _target(self, panels: Array, views: int, volume: Array | None) -> Array:
-        if not (self.geometry.is_upright and self.grid.is_aligned):
+        if not self._upright:
             raise ValueError("Back-projection needs an upright panel and an axis-aligned grid.")
         volume = self.backend.zeros(self.grid.size) if volume is None else volume
         _require_shape(panels, (views, self.geometry.columns, self.geometry.rows))

@@ -16,6 +16,8 @@ from numba.extending import intrinsic, models, overload, register_model
 
 _FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 WIDTH = 16 if "+avx512f" in _FEATURES else 8
+MAX_STEP = (2 * WIDTH - 2.01) / (WIDTH - 1)
+"""Up to this distance between lanes, the values about their positions all lie in the window of `pick`."""
 
 _INT = ir.IntType(32)
 _FLOATS, _INTS = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(_INT, WIDTH)
@@ -74,9 +76,17 @@ def _call(builder: Any, name: str, *arguments: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments)
 
 
+def _whole(builder: Any, index: Any) -> Any:
+    return index if index.type == _INTS else builder.fptosi(index, _INTS)
+
+
+def _store_whole(builder: Any, array: Any, start: Any, lanes: Any) -> None:
+    address = builder.bitcast(builder.gep(array, [start]), _INTS.as_pointer())
+    builder.store(_whole(builder, lanes), address, align=4)
+
+
 def _gather(builder: Any, array: Any, start: Any, index: Any) -> Any:
-    base, result = builder.gep(array, [start]), _FLOATS(None)
-    at = index if index.type == _INTS else builder.fptosi(index, _INTS)
+    base, result, at = builder.gep(array, [start]), _FLOATS(None), _whole(builder, index)
     for lane in map(_INT, range(WIDTH)):
         value = builder.load(builder.gep(base, [builder.extract_element(at, lane)]))
         result = builder.insert_element(result, value, lane)
@@ -92,7 +102,7 @@ def _offsets(builder: Any, j: Any, j_stride: Any, k: Any, k_stride: Any) -> Any:
 
 
 def _pick_between(builder: Any, array: Any, first: Any, second: Any, index: Any) -> Any:
-    low, high, at = _load(builder, array, first), _load(builder, array, second), builder.fptosi(index, _INTS)
+    low, high, at = _load(builder, array, first), _load(builder, array, second), _whole(builder, index)
     if WIDTH == 16:
         return _call(builder, "llvm.x86.avx512.vpermi2var.ps.512", low, at, high)
     halves = [_permuted(builder, half, at) for half in (low, high)]
@@ -110,10 +120,17 @@ def _permuted(builder: Any, lanes: Any, at: Any) -> Any:
     return result
 
 
-def _pick(builder: Any, array: Any, start: Any, index: Any) -> Any:
+def _pick(builder: Any, array: Any, start: Any, index: Any, shift: Any) -> Any:
+    at = builder.add(_whole(builder, index), _splat(builder, builder.trunc(shift, _INT)))
     if "+avx2" not in _FEATURES:
-        return _gather(builder, array, start, index)
-    return _pick_between(builder, array, start, builder.add(start, start.type(WIDTH)), index)
+        return _gather(builder, array, start, at)
+    return _pick_between(builder, array, start, builder.add(start, start.type(WIDTH)), at)
+
+
+def _pick_wide(builder: Any, array: Any, start: Any, index: Any) -> Any:
+    at, starts = _whole(builder, index), [builder.add(start, start.type(n * WIDTH)) for n in range(4)]
+    in_first = builder.icmp_signed("<", at, _INTS([2 * WIDTH] * WIDTH))
+    return builder.select(in_first, *(_pick_between(builder, array, *starts[n : n + 2], at) for n in (0, 2)))
 
 
 def _if_negative(builder: Any, test: Any, then: Any, otherwise: Any) -> Any:
@@ -177,12 +194,16 @@ store = _operation(
     3,
 )
 """store(array, start, lanes)"""
+store_whole = _operation(types.none, _store_whole, 3)
+"""The same for whole-numbered lanes, into an array of int32."""
 prefetch = _operation(types.none, _prefetch, 2)
 """prefetch(array, start): a hint to the cache. Any address will do."""
 gather = _operation(_LANES, _gather, 3)
 """gather(array, start, index): array[start + index] for whole-numbered lanes, or for `offsets`."""
-pick = _operation(_LANES, _pick, 3)
-"""The same for 0 ≤ index < 2·WIDTH. All of that window is read."""
+pick = _operation(_LANES, _pick, 4)
+"""pick(array, start, index, shift): the same at index + shift, below 2·WIDTH. All of that window is read."""
+pick_wide = _operation(_LANES, _pick_wide, 3)
+"""pick_wide(array, start, index): from a window of 4·WIDTH."""
 pick_between = _operation(_LANES, _pick_between, 4)
 """pick_between(array, first, second, index): from two registers, end to end. The index wraps round."""
 if_negative = _operation(_LANES, _if_negative, 3)

@@ -1,8 +1,11 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 import eureca
-from eureca.methods.iterative import pyramid
+from eureca.methods.iterative import pyramid, rays
+from eureca.methods.iterative.merging import merged
 from eureca.methods.iterative.noise import noise_in_air
 from support.analytic import (
     BEADS,
@@ -12,6 +15,7 @@ from support.analytic import (
     bead_errors,
     ct_of,
     cylinder,
+    line_integrals,
     points,
     region_mean,
     scan_of,
@@ -76,3 +80,41 @@ def test_two_views_put_nothing_in_the_corners_that_one_of_them_misses():
     result = eureca.reconstruct(scan_of(BODY, small_beam([45, 135])), "iterative", size=(60, 60, 30), voxel=4)
     x, y, _ = result.grid.coordinates()
     assert result.hu[:, np.hypot(x, y)[0] > 115].max() < -990
+
+
+def dense(**changes):
+    """Views 0.3° apart, through 0°, in falling order."""
+    return small_beam(np.linspace(100, -111, 700) % 360, columns=24, rows=12, pixel=(12, 12), **changes)
+
+
+def test_merged_views_hold_the_line_integrals_of_their_geometry():
+    scan = merged(scan_of(BODY, dense(shift_u=np.linspace(-9, 9, 700))), 2)
+    assert 200 <= len(scan) < 240
+    assert np.abs(np.asarray(scan.projections) - line_integrals(BODY, scan.geometry)).mean() < 5e-4
+
+
+@pytest.mark.parametrize(
+    ("beam", "voxel"),
+    [(dense(), 0.3), (dense(shift_u=[-5, 5] * 350), 2), (dense()[:399], 50)],
+    ids=["fine voxels", "a panel that jumps", "few views"],
+)
+def test_views_that_tell_different_things_stay_apart(beam, voxel):
+    assert len(merged(scan_of(BODY, beam), voxel)) == len(beam)
+
+
+def test_masked_values_never_leak_into_merged_views():
+    scan = scan_of(BODY, dense())
+    mask = np.random.default_rng(0).random(scan.geometry.shape) > 0.2
+    scan = merged(replace(scan, projections=np.where(mask, 2.0, np.nan), mask=mask), 2)
+    assert 0.8 < scan.mask.mean() < 1
+    np.testing.assert_allclose(np.asarray(scan.projections)[scan.mask], 2, rtol=1e-6)
+
+
+def test_a_long_scan_gives_the_same_whether_or_not_its_weights_are_kept(monkeypatch):
+    monkeypatch.setattr(pyramid, "_WHOLE_PATIENT_VOXELS", 0)
+    scan, results = noisy(scan_of(cylinder(170), dense()), 1e4), []
+    for kept in (0, 1000):
+        monkeypatch.setattr(rays, "_KEPT_VIEWS", kept)
+        results.append(eureca.reconstruct(scan, "iterative", size=(8, 8, 4), voxel=8).hu)
+    np.testing.assert_array_equal(*results)
+    assert abs(results[0].mean()) < 15

@@ -73,11 +73,13 @@ def test_an_oblique_volume_gives_the_same_projections(backend, degrees):
     assert abs(error.mean()) < 0.001
 
 
-@pytest.mark.parametrize("seed", range(12))
-def test_a_turned_volume_of_noise_is_sampled_bilinearly_in_each_slab(backend, seed):
-    """Rows from a fifth of a voxel to three apart, and small to large turns, take every route of a kernel."""
+@pytest.mark.parametrize("turned", [False, True])
+@pytest.mark.parametrize("seed", range(14))
+def test_a_volume_of_noise_is_sampled_bilinearly_in_each_slab(backend, seed, turned):
+    """Rows from a fifth of a voxel to five apart, and small to large turns, take every route of a kernel."""
     random, pose = np.random.default_rng(seed), np.eye(4)
-    pose[:3, :3] = Rotation.from_rotvec(random.uniform(-1, 1, 3) * (3, 10, 20)[seed % 3], True).as_matrix()
+    degrees = random.uniform(-1, 1, 3) * (3, 10, 20)[seed % 3] * turned
+    pose[:3, :3] = Rotation.from_rotvec(degrees, True).as_matrix()
     grid = Grid.centred(random.integers(3, 30, 3), random.uniform(1, 2, 3)).moved(pose)
     beam = small_beam([3, 88, 185, 266], columns=12, rows=37, pixel=(5, 0.45 * 1.26**seed))
     values, to_index = random.random(grid.shape, np.float32), np.linalg.inv(grid.affine)
@@ -104,7 +106,7 @@ def test_projections_match_rtk(backend, turn):
     )
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(24))
 def test_the_adjoint_is_the_transpose(backend, seed):
     beam, grid, random = random_case(seed)
     projector, xp = Projector(beam, grid, backend), backend.xp
@@ -158,9 +160,9 @@ def test_descent_follows_the_gradient_of_the_stated_penalty(backend):
     expected = (
         np.reshape([(cost(start + nudge) - cost(start - nudge)) / 2e-5 for nudge in nudges], shape) + 0.25
     )
-    point, gradient, curvature, estimate, scratch = (backend.zeros(shape) for _ in range(5))
+    point, gradient, curvature, estimate = (backend.zeros(shape) for _ in range(4))
     point[...], gradient[...], curvature[...], estimate[...] = backend.xp.asarray(start), 0.25, 1000, 1
-    backend.descend(point, gradient, curvature, estimate, scratch, penalty, 0.5)
+    backend.descend(point, gradient, curvature, estimate, penalty, 0.5)
     moved = backend.to_host(estimate)
     np.testing.assert_allclose(1000 * (start - moved), expected, rtol=0.01, atol=1e-3)
     np.testing.assert_allclose(backend.to_host(gradient), moved + 0.5 * (moved - 1), rtol=1e-6)
@@ -168,8 +170,8 @@ def test_descent_follows_the_gradient_of_the_stated_penalty(backend):
 
 def test_descent_stops_at_the_floor(backend):
     shape, random = (3, 2, 32), np.random.default_rng(1)
-    point, gradient, curvature, estimate, scratch, floor = (backend.zeros(shape) for _ in range(6))
+    point, gradient, curvature, estimate, floor = (backend.zeros(shape) for _ in range(5))
     slope, lowest = random.normal(size=shape), -random.random(shape)
     gradient[...], floor[...], curvature[...] = backend.xp.asarray(slope), backend.xp.asarray(lowest), 1
-    backend.descend(point, gradient, curvature, estimate, scratch, Penalty(1, 1, 1, 0.1, 1, 0), 0, floor)
+    backend.descend(point, gradient, curvature, estimate, Penalty(1, 1, 1, 0.1, 1, 0), 0, floor)
     np.testing.assert_allclose(backend.to_host(estimate), np.maximum(-slope, lowest), rtol=1e-5)

@@ -18,6 +18,7 @@ from eureca.methods.iterative.domain import (
     shadows_of,
 )
 from eureca.methods.iterative.level import Level
+from eureca.methods.iterative.merging import merged
 from eureca.methods.iterative.tuning import Tuning
 from eureca.progress import Progress, portion
 from eureca.projector import Array, choose_backend
@@ -40,7 +41,8 @@ class Pyramid:
     def __init__(self, scan: Scan, grid: Grid, device: str, progress: Progress) -> None:
         self.backend, self._grid = choose_backend(device), grid
         progress(0, "Preparing")
-        self.scan = upright(binned(scan.trimmed(), _ray_pitch(grid), portion(progress, 0, 0.05)))
+        scan = merged(scan.trimmed(), min(grid.spacing[:2]))
+        self.scan = upright(binned(scan, _ray_pitch(grid), portion(progress, 0, 0.05)))
         self.tuning, self._progress = Tuning(self.scan), portion(progress, 0.05, 1)
         width = 2 * self.scan.field_of_view().radius / min(grid.spacing[:2])
         self._top = max(math.ceil(math.log2(width / _COARSEST_WIDTH)), 2)  # level 1 sees measured rays alone

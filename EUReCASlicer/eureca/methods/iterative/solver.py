@@ -4,10 +4,10 @@ import math
 
 import numpy as np
 
-from eureca.geometry import Grid, covered_arc
-from eureca.methods.iterative.noise import MAX_DEPTH
+from eureca.geometry import Grid
+from eureca.methods.iterative.rays import Rays
 from eureca.progress import Progress
-from eureca.projector import Array, Backend, Projector, to_panels
+from eureca.projector import Array, Backend, Projector
 from eureca.projector.backend import Penalty
 from eureca.scan import Scan
 
@@ -17,48 +17,27 @@ _ANNEALING = 5.0
 """The penalty starts this many times stronger, which fills the unmeasured directions sooner."""
 _DAMPING = 0.0075
 """Momentum is held this far below 1 for each subset, as it also carries the subsets' errors along."""
-_TYPICAL_CHORD = 300.0
 _IMMOVABLE = 1e20
-_GOLDEN = (math.sqrt(5) - 1) / 2
 
 
 class Solver:
-    """Minimises the mean over views of ½ Σ weight · area · (projection − measurement)², plus a penalty.
+    """Minimises the mean over views of ½ Σ weight · (projection − measurement)², plus a penalty.
 
-    A ray's weight is 1/(1 + noise · exp(p)), for a line integral p. As in SART it is also
-    divided by the ray's chord through the grid, so that short rays converge as fast as long ones.
+    As in SART, the weight that `Rays` gives is also divided by the ray's chord through the grid, so that
+    short rays converge as fast as long ones.
     """
 
     def __init__(self, scan: Scan, grid: Grid, backend: Backend, noise: float, steps: int) -> None:
         self._projector, self._backend, self._steps = Projector(scan.geometry, grid, backend), backend, steps
-        xp, geometry = backend.xp, scan.geometry
-        self._measured = to_panels(
-            scan.projections if scan.mask is None else np.where(scan.mask, scan.projections, 0), backend
-        )
-        self._weights = xp.exp(xp.minimum(self._measured, MAX_DEPTH))
-        self._weights *= np.float32(noise)
-        self._weights += 1
-        xp.divide(
-            np.float32(
-                min(_TYPICAL_CHORD, 0.75 * grid.size[0] * grid.spacing[0])
-                * np.prod(geometry.pixel_at_isocentre)
-            ),
-            self._weights,
-            out=self._weights,
-        )
-        if scan.mask is not None:
-            self._weights *= to_panels(scan.mask, backend)
-
-        count = int(np.clip(round(len(scan) / SUBSET_VIEWS), 1, steps // _MIN_PASSES))
-        by_angle = np.argsort(covered_arc(geometry.angles).along(geometry.angles), kind="stable")
-        order = np.argsort(np.argsort(np.arange(count) * _GOLDEN % 1))  # each subset far from the last
-        self._subsets = [by_angle[first::count] for first in order]
-        self._chords = xp.asarray(_chords(scan, grid)[:, :, None], dtype=np.float32)
-        self._curvature, self._support = backend.zeros(grid.size), xp.asarray(True)
+        subsets = int(np.clip(round(len(scan) / SUBSET_VIEWS), 1, steps // _MIN_PASSES))
+        self._rays = Rays(scan, grid, backend, noise, subsets)
+        chords = _chords(scan, grid)[:, :, None].astype(np.float32)
+        self._divisors = [backend.xp.asarray(chords[views] * len(views)) for views in self._rays.subsets]
+        self._support = backend.xp.asarray(True)
 
     def subtract(self, volume: Array, grid: Grid) -> None:
         """Take a fixed part of the patient, on another grid, out of the measurements."""
-        self._measured -= Projector(self._projector.geometry, grid, self._backend).forward(volume)
+        self._rays.subtract(volume, grid)
 
     def solve(
         self,
@@ -69,42 +48,25 @@ class Solver:
         annealing: float = _ANNEALING,
     ) -> None:
         """Improve `estimate` in place, to no less than `floor` or 0. Voxels that no ray crosses become 0."""
-        backend, xp = self._backend, self._backend.xp
-        point, gradient, scratch = (backend.zeros(estimate.shape) for _ in range(3))
+        backend, subsets = self._backend, self._rays.subsets
+        point, gradient, curvature = (backend.zeros(estimate.shape) for _ in range(3))
         # A bound on every subset's curvature keeps the steps safe where subsets differ, as in a half fan.
-        for views in self._subsets:
+        for subset, views in enumerate(subsets):
             progress(0, "Preparing")
             gradient.fill(0)
-            self._projector.adjoint(self._weights[views] / np.float32(len(views)), views, add_to=gradient)
-            xp.maximum(self._curvature, gradient, out=self._curvature)
-        unseen = (self._curvature == 0) | ~self._support
-        self._curvature += 0.02 * self._curvature.mean() + np.float32(1e-12)
-        self._curvature += ~self._support * np.float32(_IMMOVABLE)
+            self._projector.adjoint(self._rays[subset][1] / np.float32(len(views)), views, add_to=gradient)
+            backend.xp.maximum(curvature, gradient, out=curvature)
+        unseen = curvature == 0
+        unseen |= ~self._support
+        curvature += (0.02 * curvature.mean() + np.float32(1e-12)) + ~self._support * np.float32(_IMMOVABLE)
         estimate *= self._support
         point[...] = estimate
-        momentum = _Momentum(len(self._subsets))
+        momentum = _Momentum(len(subsets))
         for step in range(self._steps):
             progress(step / self._steps, "Iterating")
-            views = self._subsets[step % len(self._subsets)]
-            residual = self._projector.forward(point, views)
-            residual -= self._measured[views]
-            weighted = self._weights[views]
-            weighted *= residual
-            weighted /= self._chords[views] * len(views)
-            gradient.fill(0)
-            self._projector.adjoint(weighted, views, add_to=gradient)
-            residual *= weighted
+            misfit = self._differentiate(point, step % len(subsets), gradient)
             now = penalty._replace(strength=penalty.strength * annealing ** (1 - step / (self._steps - 1)))
-            backend.descend(
-                point,
-                gradient,
-                self._curvature,
-                estimate,
-                scratch,
-                now,
-                momentum.after(float(residual.sum())),
-                floor,
-            )
+            backend.descend(point, gradient, curvature, estimate, now, momentum.after(misfit), floor)
             point, gradient = gradient, point
         estimate[unseen] = 0
 
@@ -113,13 +75,17 @@ class Solver:
         self._support = support
 
     def residual(self, estimate: Array) -> Array:
-        """Projection minus measurement, for every ray, times the root of its weight."""
-        return (self._projector.forward(estimate) - self._measured) * self._backend.xp.sqrt(self._weights)
+        """Projection minus measurement, for every ray in the subsets' order, times the root of its weight."""
+        xp, parts = self._backend.xp, []
+        for subset, views in enumerate(self._rays.subsets):
+            measured, weights = self._rays[subset]
+            parts.append((self._projector.forward(estimate, views) - measured) * xp.sqrt(weights))
+        return xp.concatenate(parts)
 
     def misfit(self, estimate: Array) -> float:
         """The typical residual of a ray through the patient, discounted for its noise as the weights are."""
-        views, host = self._subsets[0], self._backend.to_host
-        measured, weights = host(self._measured[views]), host(self._weights[views])
+        views, host = self._rays.subsets[0], self._backend.to_host
+        measured, weights = map(host, self._rays[0])
         shadow = (weights > 0) & (measured > 0.1 * measured.max())
         residual = host(self._projector.forward(estimate, views)) - measured
         return (
@@ -127,6 +93,18 @@ class Solver:
             if shadow.any()
             else 0.0
         )
+
+    def _differentiate(self, point: Array, subset: int, gradient: Array) -> float:
+        """A subset's weighted squared residual. Half its gradient replaces `gradient`."""
+        views, (measured, weights) = self._rays.subsets[subset], self._rays[subset]
+        residual = self._projector.forward(point, views)
+        residual -= measured
+        weighted = weights * residual
+        weighted /= self._divisors[subset]
+        gradient.fill(0)
+        self._projector.adjoint(weighted, views, add_to=gradient)
+        residual *= weighted
+        return float(residual.sum())
 
 
 class _Momentum:
