@@ -38,7 +38,8 @@ def _steps(data, output):
         from eureca.training import paper
         from eureca.training.tables import read_config
 
-        table = {key: value for key, value in read_config("small").items() if key not in ("kind", "early")}
+        other_stages = ("kind", "first", "early")
+        table = {key: value for key, value in read_config("small").items() if key not in other_stages}
         paper.train(table, data, output, STEPS, mark)
 
     peak = cost_of(work).peak_gb

@@ -12,7 +12,7 @@ from eureca.network.config import Frame
 from eureca.network.devices import inference, refusing_a_full_gpu, to_array, to_tensor, torch_device
 from eureca.network.folder import ModelFolder
 from eureca.network.frame_fdk import in_frame_fdk
-from eureca.network.ops.precision import gains_from_bf16
+from eureca.network.ops.precision import chosen_precision
 from eureca.network.ops.tracking import announce, tracking
 from eureca.network.view_cache import ViewCache, fingerprints
 from eureca.network.weights import load_network
@@ -50,8 +50,7 @@ class Runner:
         progress: Progress = silent,
     ) -> Prediction:
         """From line integrals [view, row, column] in any unit, at angles θ in arc order."""
-        if precision == "auto":
-            precision = "bf16" if gains_from_bf16(self.device) else "fp32"
+        precision = chosen_precision(precision, self.device)
         views, angles = np.require(views, np.float32, ["C", "W"]), np.array(angles, np.float32)
         backend = choose_backend("cpu" if self.device.type == "cpu" else "auto")
         encoded = 1 - 0.99 / (1 + _ENCODING_COST * len(views))

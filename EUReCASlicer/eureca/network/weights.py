@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from eureca.errors import Refusal
@@ -73,7 +73,8 @@ def save_network(
     path.mkdir(parents=True, exist_ok=True)
     for name, file in WEIGHT_FILES.items():
         tensors = network.get_submodule(name).state_dict()
-        save_file({key: tensor.contiguous() for key, tensor in tensors.items()}, path / file)
+        # Not save_file, whose files only their owner can read.
+        (path / file).write_bytes(save({key: tensor.contiguous() for key, tensor in tensors.items()}))
     (path / OPTIONS_FILE).write_text(format_options(network.architecture, frame, trained, machines), "utf-8")
     folder = ModelFolder.open(path)
     manifest = {"sha256": {file: folder.checksum(name) for name, file in WEIGHT_FILES.items()}}

@@ -6,7 +6,6 @@ import torch
 
 from eureca import Refusal
 from eureca.network import devices, view_cache
-from eureca.network import runner as runners
 from eureca.network.config import Architecture, Frame
 from eureca.network.folder import ModelFolder
 from eureca.network.frame_fdk import in_frame_fdk
@@ -102,7 +101,7 @@ def test_bf16_is_near_float32_and_only_automatic_where_it_gains(runner, framed, 
     exact, rough = (runner.predict(*arguments, precision).hu for precision in ("fp32", "bf16"))
     assert 0.01 < (rough - exact).std() < 0.1 * exact.std()
     for gains, expected in ((False, exact), (True, rough)):
-        monkeypatch.setattr(runners, "gains_from_bf16", lambda device, gains=gains: gains)
+        monkeypatch.setattr("eureca.network.ops.precision.gains_from_bf16", lambda _, gains=gains: gains)
         np.testing.assert_array_equal(runner.predict(*arguments).hu, expected)
 
 

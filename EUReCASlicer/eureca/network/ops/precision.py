@@ -23,3 +23,10 @@ def gains_from_bf16(device: torch.device) -> bool:
         return torch.cuda.get_device_capability(device) >= (8, 0)
     has_instructions = getattr(torch.cpu, "_is_avx512_bf16_supported", lambda: False)
     return torch.backends.mkldnn.is_available() and bool(has_instructions())
+
+
+def chosen_precision(precision: str, device: torch.device) -> str:
+    """fp32 or bf16, for either of those or auto."""
+    if precision != "auto":
+        return precision
+    return "bf16" if gains_from_bf16(device) else "fp32"
