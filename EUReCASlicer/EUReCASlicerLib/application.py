@@ -35,23 +35,33 @@ def sharedWorkspace() -> Workspace:
     def tick() -> None:
         if hasViews and workspace.isBusy:
             prepareOnce()
-        if views.isBehind:
-            views.catchUp(time.monotonic())
-        else:
-            with views.held():
-                workspace.scheduler.tick()
+        began = time.monotonic()
+        if not views.isBehind:
+            views.hold()
+            workspace.scheduler.tick(drawing.TURN_SECONDS)
+        views.catchUp(began)
         isIdle = workspace.scheduler.isIdle and not (workspace.worker.isStopping or views.isBehind)
         timer.setInterval(_IDLE_INTERVAL_MS if isIdle else _BUSY_INTERVAL_MS)
 
+    def holdViews() -> None:
+        views.hold()
+        timer.start(0)
+
+    def onLayoutChanged(_: int) -> None:
+        views.stagger3D()
+        holdViews()
+
     def close() -> None:
-        timer.stop()
         watcher.close()
         workspace.close()
+        timer.disconnect("timeout()", tick)
 
     timer.connect("timeout()", tick)
     workspace.scheduler.wake = lambda: timer.start(0)
     workspace.hasGpu = drawing.hasGpu
     if hasViews:
+        workspace.holdViews = holdViews
+        slicer.app.layoutManager().connect("layoutChanged(int)", onLayoutChanged)
         drawing.keepLabelsWhole()
     watcher = Watcher(workspace)
     slicer.app.connect("aboutToQuit()", close)

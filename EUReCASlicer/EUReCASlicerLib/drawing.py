@@ -1,16 +1,14 @@
 """Spreading the making and drawing of views over many turns of the event loop, so that none is long."""
 
-import contextlib
 import re
 import time
-from collections.abc import Iterator
 from typing import Any
 
 import slicer
 from EUReCASlicerLib.scene import layouts
 from EUReCASlicerLib.tasks import pause
 
-_TURN_SECONDS = 0.04
+TURN_SECONDS = 0.04
 _ROOMY_WIDTH = 1700
 _SOFTWARE_RENDERER = re.compile(
     "renderer string:.*(llvmpipe|softpipe|swiftshader|software|basic render)", re.I
@@ -20,7 +18,7 @@ _SOFTWARE_RENDERER = re.compile(
 class Drawing:
     """During a turn that takes longer than a frame, Slicer draws a view afresh after every change to it.
 
-    So our views are held while the tasks change the scene, and are then let go a few at a time.
+    So our views are held while the scene is changed, and are then let go a few at a time.
     """
 
     def __init__(self) -> None:
@@ -39,29 +37,33 @@ class Drawing:
         for view in layouts.ALL_VIEWS:
             await pause()
             if view.node(slicer.mrmlScene) is None:
-                widget = slicer.app.layoutManager().viewWidget(view.add(slicer.mrmlScene))
-                for canvas in slicer.util.findChildren(widget):
-                    if canvas.inherits("QOpenGLWidget"):
-                        canvas.hide()
-                        self._unopened.append(canvas)
+                self._close(slicer.app.layoutManager().viewWidget(view.add(slicer.mrmlScene)))
 
-    @contextlib.contextmanager
-    def held(self) -> Iterator[None]:
-        began = time.monotonic()
+    def hold(self) -> None:
+        """Until `catchUp`."""
         for view in _shownViews():
-            view.pauseRender()
-            self._held.append(view)
-        try:
-            yield
-        finally:
-            self.catchUp(began)
+            if view not in self._held:
+                view.pauseRender()
+                self._held.append(view)
+
+    def stagger3D(self) -> None:
+        """A layout that comes back would render all its volumes in one turn, held or not."""
+        for view in _shownViews():
+            if view.inherits("qMRMLThreeDView"):
+                self._close(view)
+
+    def _close(self, widget: Any) -> None:
+        for canvas in slicer.util.findChildren(widget):
+            if canvas.inherits("QOpenGLWidget") and canvas not in self._unopened:
+                canvas.hide()
+                self._unopened.append(canvas)
 
     def catchUp(self, began: float) -> None:
         """Draw until the turn that `began` then is used up."""
-        while self._held and time.monotonic() - began < _TURN_SECONDS:
+        while self._held and time.monotonic() - began < TURN_SECONDS:
             if view := self._held.pop(0):
                 view.resumeRender()
-        if (due := self._due()) and time.monotonic() - began < _TURN_SECONDS:
+        if (due := self._due()) and time.monotonic() - began < TURN_SECONDS:
             self._unopened.remove(due[0])
             due[0].show()
 
@@ -86,7 +88,9 @@ def keepLabelsWhole() -> None:
 
 def hasGpu() -> bool:
     """Asked once a 3D view is on show. Remote desktops and virtual machines often draw in software."""
-    views = [view for view in _shownViews() if view.inherits("qMRMLThreeDView") and view.VTKWidget().visible]
+    views = [
+        view for view in _shownViews() if view.inherits("qMRMLThreeDView") and view.VTKWidget().isValid()
+    ]
     return any(not _SOFTWARE_RENDERER.search(view.renderWindow().ReportCapabilities()) for view in views)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import time
 import types
 from collections.abc import Callable, Coroutine, Generator
@@ -23,6 +24,14 @@ class Cancelled(Refusal):
 def pause() -> Generator[None, None, None]:
     """Give the application a turn."""
     yield
+
+
+def secondsLeft(elapsed: float, fraction: float, expected: float | None) -> float:
+    """From the `expected` total at first, and from the work's own pace from a third on. 0 if unknown."""
+    if expected is None:
+        return elapsed * (1 - fraction) / fraction if fraction > 0.05 else 0
+    weight = min(3 * fraction, 1)
+    return (1 - fraction) * ((1 - weight) * expected + elapsed / max(fraction, 1 / 3))
 
 
 class Task(Generic[T]):
@@ -162,10 +171,14 @@ class Scheduler:
         for task in list(self._tasks):
             task.cancel()
 
-    def tick(self) -> None:
+    def tick(self, seconds: float = math.inf) -> None:
+        """Advance each task once. When the `seconds` are used up, the rest wait for the next round."""
+        deadline = time.monotonic() + seconds
         self._poll()
         for task in list(self._tasks):
             task.advance()
+            if time.monotonic() > deadline:
+                break
         self._tasks = [task for task in self._tasks if not task.finished]
 
     def waitUntilIdle(self) -> None:

@@ -56,6 +56,8 @@ class Workspace:
         """What each result's scores and verdict, and each 3D view's miniature, were made from."""
         self.hasGpu: Callable[[], bool] = lambda: False
         """Whether the views are drawn by a graphics card."""
+        self.holdViews: Callable[[], None] = lambda: None
+        """Keeps the views from being drawn until a later turn of the event loop."""
         self.settledLayout = layouts.current(scene)
         """The layout whose views have been given their size."""
         self._hasPackages = False
@@ -70,6 +72,7 @@ class Workspace:
 
     def changed(self) -> None:
         if not self.scene.IsBatchProcessing():
+            self.holdViews()
             views.update(self.state)
             if self.settledLayout == layouts.current(self.scene):
                 views.frame(self.state)

@@ -81,9 +81,9 @@ def panel(series):
     def fdk():
         return on_screen(lambda: user.press(start), lambda: not space.isBusy, "EUReCAResult")
 
-    def cancel():
+    def cancel(fraction):
         user.press(start)
-        user.until(lambda: space.job.fraction > 0.1)
+        user.until(lambda: space.job.fraction > fraction)
         began = time.perf_counter()
         user.press(user.panel.status.cancel)
         user.until(lambda: not space.isBusy and not space.worker.isStopping)
@@ -94,15 +94,19 @@ def panel(series):
     user.settle()
     with watched("the sample, which makes the first layout"):
         logic.loadSample()
-    user.tab(2)
-    coverage(19)
-    with watched("changing the views"):
+    with watched("showing the coverage, and changing the views"):
+        user.tab(2)
+        coverage(19)
         seconds = [coverage(count) for count in (10, 40, 100, 212, 20)]
     report("Coverage on screen", seconds, 0.3)
     with watched("making the comparison's layout"):
         user.tab(3)
     logic.setMethod("fdk")
-    fdk()
+    with watched("the first result"):
+        fdk()
+    with watched("going back and forth between the layouts"):
+        for step in (1, 3, 1, 3):
+            user.tab(step)
     for rendering in (True, False):
         logic.setDisplay(rendering=rendering)
         user.settle()
@@ -110,14 +114,16 @@ def panel(series):
             seconds = [fdk() for _ in range(REPEATS)]
         report(f"Second FDK of 20 views on screen, 3D {'on' if rendering else 'off'}", seconds, 1)
     logic.setDisplay(rendering=True)
+    for result in logic.results()[:-1]:
+        logic.removeResult(result)
     user.settle()
     with watched("opening a vendor's series as the reference"):
         logic.setReference(series)
     logic.setMethod("refined")
     user.settle()
     with watched("while the refined method runs"):
-        seconds = [cancel() for _ in range(REPEATS)]
-    report("Cancel, until the worker has stopped", seconds, 1)
+        seconds = [cancel(fraction) for fraction in (0.1, 0.2, 0.5, 0.8)]
+    report("Cancel of refined, until the worker has stopped", seconds, 1)
 
 
 def main():

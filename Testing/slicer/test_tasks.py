@@ -9,7 +9,7 @@ import pytest
 import slicer
 from eureca import Refusal
 from eureca.diagnostics import diagnose
-from EUReCASlicerLib.tasks import Cancelled
+from EUReCASlicerLib.tasks import Cancelled, Scheduler, pause, secondsLeft
 from EUReCASlicerLib.workspace import Workspace
 
 
@@ -40,6 +40,25 @@ def test_callbacks_get_progress_and_then_the_result(opened):
         opened.reconstruct()
     opened.waitUntilIdle()
     assert isinstance(events[0], str) and events[-1:] == opened.results()
+
+
+@pytest.mark.parametrize("expected", [None, 10, 100, 1000])
+def test_the_time_left_follows_the_pace_whatever_was_expected(expected):
+    assert secondsLeft(40, 0.4, expected) == pytest.approx(60)
+    assert secondsLeft(0, 0, expected) == (expected or 0)
+    assert secondsLeft(10, 0.1, 100) == pytest.approx(90)
+
+
+def test_tasks_that_a_round_has_no_time_for_get_a_later_one():
+    async def work():
+        await pause()
+
+    scheduler = Scheduler(lambda: None)
+    tasks, finished = [scheduler.start("Test", work()) for _ in range(2)], []
+    for _ in range(4):
+        scheduler.tick(-1)
+        finished.append(sum(task.finished for task in tasks))
+    assert finished == [0, 1, 1, 2]
 
 
 def test_cancel_adds_nothing_to_the_scene_or_the_disk(opened):

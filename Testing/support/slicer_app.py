@@ -2,12 +2,15 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
 EXECUTABLE = os.environ.get("SLICER_EXECUTABLE") or shutil.which("Slicer")
+TIMEOUT = 1800
+"""Seconds. On Linux, Slicer gives way to all other work."""
 
 
 def command(script, *arguments, module=ROOT / "EUReCASlicer", options=()):
@@ -22,12 +25,18 @@ def command(script, *arguments, module=ROOT / "EUReCASlicer", options=()):
 
 def run(script, *arguments, env=None, **keywords):
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"} | (env or {})
-    return subprocess.run(
+    with subprocess.Popen(
         command(script, *arguments, **keywords),
         env=environment,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         text=True,
         errors="replace",
-        timeout=600,
-    )
+        start_new_session=True,
+    ) as process:
+        try:
+            output, _ = process.communicate(timeout=TIMEOUT)
+        except BaseException:  # Slicer and Xvfb would outlive their launcher
+            os.killpg(process.pid, signal.SIGTERM) if os.name == "posix" else process.kill()
+            raise
+    return subprocess.CompletedProcess(process.args, process.returncode, output)

@@ -187,7 +187,7 @@ class ReconstructionPage(Page):
             time=duration(found["seconds"])
         )
         where = {"cpu": _(" on the CPU"), "cuda": _(" on the GPU")}.get(found["device"], "")
-        model = f", {Path(found['model']).name}" if found["model"] else ""
+        model = _(", model {name}").format(name=Path(found["model"]).name) if found["model"] else ""
         views = _("{count} views").format(count=len(self.logic.chosenViews()))
         sentences = [f"{time}{where}: {views}, {found['grid']}{model}."]
         if found["left_out"]:

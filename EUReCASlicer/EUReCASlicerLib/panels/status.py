@@ -13,6 +13,7 @@ from EUReCASlicerLib.panels import controls
 from EUReCASlicerLib.panels.page import Page, askFile, askFolder
 from EUReCASlicerLib.steps.acquiring import CannotOpen, ProjectionsMoved
 from EUReCASlicerLib.steps.reconstructing import ModelNeeded
+from EUReCASlicerLib.tasks import secondsLeft
 from EUReCASlicerLib.workspace import Notice
 
 _PROGRESS_INTERVAL_MS, _LAYOUT_MS = 100, 50
@@ -108,11 +109,9 @@ class Status(Page):
             self._revealed = job
             controls.reveal(self.progress)
         forecast = self.space.findings.get("forecast") if job.title == "Reconstructing" else None
-        # The forecast counts for less as the work's own pace becomes known.
-        paced = elapsed / job.fraction if job.fraction > 0.05 else 0
-        total = paced if not forecast else forecast["seconds"] * (1 - job.fraction) + paced * job.fraction
-        if elapsed > 1 and total > elapsed + 1:
-            text = _("{step}, about {time} left").format(step=text, time=duration(total - elapsed))
+        left = secondsLeft(elapsed, job.fraction, forecast and forecast["seconds"])
+        if elapsed > 1 and left > 1:
+            text = _("{step}, about {time} left").format(step=text, time=duration(left))
         self.progress.value, self.progress.format = round(1000 * job.fraction), text
 
     def _explain(self, notice: Notice) -> tuple[str, Remedies]:

@@ -59,9 +59,16 @@ def show(space: Workspace, result: Node | None) -> None:
     else:
         state.discard("ResultField")
     if result:
-        probes.offerLine(state)
+        space.preview("line", lambda: _offerLine(space))
     followAll(space)
     space.changed()
+
+
+async def _offerLine(space: Workspace) -> None:
+    """In a turn of its own, as the first markup takes a while."""
+    if space.state.linked("Shown"):
+        probes.offerLine(space.state)
+        followProfile(space)
 
 
 def followAll(space: Workspace) -> None:

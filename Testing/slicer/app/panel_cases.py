@@ -249,7 +249,7 @@ def case_the_default_comes_with_a_verdict_an_error_overlay_and_a_report(user, fi
     legend = slicer.vtkSlicerColorLogic.GetColorLegendDisplayNode(overlay)
     assert legend.GetVisibility() and "calibrated on simulation" in legend.GetTitleText()
     user.click(trust.overlay)
-    assert composite(layouts.RESULT).GetForegroundVolumeID() is None
+    assert composite(layouts.RESULT).GetForegroundVolumeID() is None and not legend.GetVisibility()
 
 
 def case_a_model_is_offered_or_chosen_and_torch_can_be_done_without(user, files, folder):
