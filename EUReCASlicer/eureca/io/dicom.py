@@ -22,12 +22,12 @@ _PLACEMENT = ("ImagePositionPatient", "ImageOrientationPatient", "PixelSpacing",
 def read_series(inputs: Inputs, voxels: bool = True) -> Volume:
     """The one CT series among the inputs, or that of a named file.
 
-    Without `voxels` they are all 0, and only a series of another program's counts.
+    Without `voxels` they are all 0, and only a series that may be the vendor's counts.
     """
     path = inputs.path
     with quiet_pydicom(), reading("The DICOM series"):
         headers = {file: read_header(file) for file in inputs.of_kind("dicom")}
-        slices = _one_series(headers, path, ours_too=voxels)
+        slices = _one_series(headers, path, others_too=voxels)
         grid, ordered = _place(slices, path)
         first = slices[ordered[0]]
         position = str(first.get("PatientPosition", ""))
@@ -67,7 +67,7 @@ def read_header(file: Path) -> pydicom.Dataset:
 
 
 def _one_series(
-    headers: dict[Path, pydicom.Dataset], path: Path, ours_too: bool = True
+    headers: dict[Path, pydicom.Dataset], path: Path, others_too: bool = True
 ) -> dict[Path, pydicom.Dataset]:
     series: dict[str, dict[Path, pydicom.Dataset]] = defaultdict(dict)
     for file, header in headers.items():
@@ -75,9 +75,8 @@ def _one_series(
         if is_slice and all(header.get(tag) for tag in _PLACEMENT):
             series[str(header.get("SeriesInstanceUID"))][file] = header
     found = [slices for slices in series.values() if path not in headers or path in slices]
-    # A result that was saved into an export is not the vendor's series.
-    theirs = [slices for slices in found if next(iter(slices.values())).get("Manufacturer") != "EUReCA"]
-    found = theirs or (found if ours_too else [])
+    vendors = [slices for slices in found if _may_be_vendors(*next(iter(slices.items())))]
+    found = vendors or (found if others_too else [])
     if len(found) != 1:
         remedy = (
             "Name one file of the series that you want."
@@ -91,6 +90,11 @@ def _one_series(
         for file, header in found[0].items()
     }
     return dict(copies.values())
+
+
+def _may_be_vendors(file: Path, header: pydicom.Dataset) -> bool:
+    """Not a result that was saved into an export, nor the planning CT that XVI keeps in CT_SET."""
+    return header.get("Manufacturer") != "EUReCA" and "CT_SET" not in map(str.upper, file.parts)
 
 
 def _place(slices: dict[Path, pydicom.Dataset], path: Path) -> tuple[Grid, list[Path]]:

@@ -170,7 +170,7 @@ def _vendor_series(inputs: Inputs, export: Export) -> Volume | None:
         series = read_series(inputs, voxels=False)
     except Refusal:
         export.notes.append(
-            "The export's DICOM files are not one whole CT series, so they are not offered as the reference."
+            "The export's DICOM files are not one whole series of this scan, so they are no reference."
         )
         return None
     export.notes.append("The export holds the vendor's CT series.")

@@ -91,6 +91,13 @@ def test_our_own_outputs_do_not_take_over_an_export(export):
     assert (len(scan), scan.reference) == (12, None)
 
 
+def test_the_planning_ct_in_an_xvi_patient_folder_is_not_taken_for_the_vendors_series(export):
+    folder, options, _ = export("his", 3)
+    planning = vendor_series(next(folder.iterdir()) / "CT_SET" / "1.2.3")
+    assert eureca.load(folder, **options).reference is None
+    assert eureca.load(folder, reference=planning).patient.position == "HFS"
+
+
 def test_the_reference_given_last_decides_the_place(export, tmp_path):
     folder, _, _ = export("hdf5", 40)
     vendor_series(folder / "recon_vol")
