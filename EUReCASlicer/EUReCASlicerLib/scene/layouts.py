@@ -104,7 +104,9 @@ def register(scene: Any) -> None:
                 "</layout></item>"
                 for row in rows
             )
+            wasSilent = node.StartModify()  # or Slicer would lay out its views again for each
             node.AddLayoutDescription(number, f'<layout type="vertical" split="true">{items}</layout>')
+            node.SetDisableModifiedEvent(wasSilent)
 
 
 def current(scene: Any) -> int | None:
