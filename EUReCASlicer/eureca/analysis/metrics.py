@@ -13,13 +13,14 @@ from eureca.analysis.orientation import require_same_orientation
 from eureca.analysis.ssim import ssim
 from eureca.errors import Refusal
 from eureca.io.volumes import load_volume
+from eureca.threads import for_each
 from eureca.volume import Reconstruction, Volume, placement_warnings, resample
 
 _log = logging.getLogger("eureca")
 
 REGIONS = ("valid", "grid")
 SOFT_TISSUE_HU = (-160, 240)
-_SKIN_HU = -500
+_SKIN_HU, _LIMIT_HU = -500, 1000
 
 
 @dataclass(frozen=True)
@@ -91,17 +92,23 @@ def compare(
     if region not in REGIONS:
         raise Refusal(f"{region!r} is not a region. Use one of {', '.join(REGIONS)}.")
     volume, reference = aligned(load_volume(volume), load_volume(reference))
-    shared = shared_region(volume, reference)
-    if not shared.any():
-        raise Refusal("The volume and the reference do not overlap. Check that they are of the same scan.")
+    shared = overlap(volume, reference)
     require_same_orientation(volume, reference)
     hu, truth, fit = volume.hu, reference.on(volume.grid), None
     if fit_hu:
-        if np.ptp(hu[shared]) == 0:
-            raise Refusal("The volume is uniform, so no line can be fitted to it. Compare without the fit.")
-        gain, offset = np.polyfit(hu[shared].astype(np.float64), truth[shared], 1).tolist()
-        hu, fit = gain * hu + offset, (gain, offset)
+        gain, offset = fit = _line(hu[shared], truth[shared])
+        hu = gain * hu + offset
     return replace(score(hu, truth, shared if region == "valid" else None), hu_fit=fit)
+
+
+def _line(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
+    """The least-squares gain and offset from x to y."""
+    if np.ptp(x) == 0:
+        raise Refusal("The volume is uniform, so no line can be fitted to it. Compare without the fit.")
+    mean_x, mean_y = float(x.mean(dtype=np.float64)), float(y.mean(dtype=np.float64))
+    x, y = x - mean_x, y - mean_y
+    gain = float(np.einsum("n,n", x, y, dtype=np.float64) / np.einsum("n,n", x, x, dtype=np.float64))
+    return gain, mean_y - gain * mean_x
 
 
 def aligned(volume: Volume, reference: Volume) -> tuple[Volume, Volume]:
@@ -120,6 +127,14 @@ def shared_region(volume: Volume, reference: Volume) -> np.ndarray:
     return volume.measured() & (theirs > 0)
 
 
+def overlap(volume: Volume, reference: Volume) -> np.ndarray:
+    """The `shared_region`, which must not be empty."""
+    shared = shared_region(volume, reference)
+    if not shared.any():
+        raise Refusal("The volume and the reference do not overlap. Check that they are of the same scan.")
+    return shared
+
+
 def body_mask(hu: np.ndarray) -> np.ndarray:
     """Above −500 HU, and what that encloses in each slice, such as the lungs."""
     from scipy import ndimage
@@ -131,18 +146,25 @@ def body_mask(hu: np.ndarray) -> np.ndarray:
 
 def score(hu: np.ndarray, truth: np.ndarray, valid: np.ndarray | None = None) -> Scores:
     """Scores of two arrays of HU on one grid, over the `valid` voxels or over all."""
-    inside = np.ones(hu.shape, bool) if valid is None else valid
-    hu, truth = (np.clip(values, -1000, 1000, dtype=np.float32) for values in (hu, truth))
-    error = hu - truth
-    soft = error[inside & (truth >= SOFT_TISSUE_HU[0]) & (truth <= SOFT_TISSUE_HU[1])]
-    mean_square = np.square(error[inside]).mean(dtype=np.float64) / 2000**2
-    triplanar, volumetric = ssim(hu / 2000 + 0.5, truth / 2000 + 0.5, inside)
+    inside, sums = np.ones(hu.shape, bool) if valid is None else valid, np.zeros((len(hu), 4))
+
+    def add_up(k: int) -> None:
+        ours, theirs = (
+            np.clip(x[k][inside[k]], -_LIMIT_HU, _LIMIT_HU, dtype=np.float32) for x in (hu, truth)
+        )
+        error = ours - theirs
+        soft = error[(theirs >= SOFT_TISSUE_HU[0]) & (theirs <= SOFT_TISSUE_HU[1])]
+        sums[k] = *(terms.sum() for terms in (np.square(error), np.abs(soft), soft)), soft.size
+
+    for_each(len(hu), add_up)
+    (square, absolute, signed, soft), voxels = sums.sum(axis=0).tolist(), int(np.count_nonzero(inside))
+    triplanar, volumetric = ssim(hu, truth, inside, _LIMIT_HU)
     return Scores(
-        psnr_db=-10 * math.log10(mean_square + 1e-8),
+        psnr_db=-10 * math.log10(square / voxels / (2 * _LIMIT_HU) ** 2 + 1e-8) if voxels else math.nan,
         ssim=triplanar,
         ssim_3d=volumetric,
-        soft_tissue_mae_hu=float(np.abs(soft).mean(dtype=np.float64)) if soft.size else math.nan,
-        soft_tissue_bias_hu=float(soft.mean(dtype=np.float64)) if soft.size else math.nan,
+        soft_tissue_mae_hu=absolute / soft if soft else math.nan,
+        soft_tissue_bias_hu=signed / soft if soft else math.nan,
         region="grid" if valid is None else "valid",
-        voxels=int(np.count_nonzero(inside)),
+        voxels=voxels,
     )

@@ -60,7 +60,9 @@ def _turned(cube: np.ndarray, in_plane: tuple[int, bool], flip: bool) -> np.ndar
 
 def _coarse(volume: Volume, cube: Grid) -> np.ndarray:
     """Density on the cube, from 0 in air, and NaN where it was not measured."""
-    values = np.where(volume.measured(), np.clip(volume.hu, -1000, 1500) + 1000, np.nan)
+    values = np.clip(volume.hu, -1000, 1500)
+    values += 1000
+    np.copyto(values, np.nan, where=~volume.measured())
     factors = np.clip(
         np.abs(volume.grid.axes.T) @ cube.spacing / volume.grid.spacing + 0.5, 1, volume.grid.size
     )

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
-from eureca.analysis.metrics import aligned, shared_region
+from eureca.analysis.metrics import aligned, overlap
 from eureca.errors import Refusal
 from eureca.geometry import Grid
 from eureca.io.volumes import load_volume
@@ -59,11 +59,8 @@ def rigid_shift(
 ) -> Shift:
     """Register the two where both were measured. A gain and an offset in HU are allowed for."""
     volume, reference = aligned(load_volume(volume), load_volume(reference))
-    shared = shared_region(volume, reference)
-    boxes = ndimage.find_objects(shared.astype(np.uint8))
-    if not boxes:
-        raise Refusal("The volume and the reference do not overlap. Check that they are of the same scan.")
-    box = boxes[0]
+    shared = overlap(volume, reference)
+    (box,) = ndimage.find_objects(shared.astype(np.uint8))
     grid = volume.grid.window([part.start for part in box[::-1]], shared[box].shape[::-1])
     images = [np.clip(volume.hu[box], -1000, 1000), np.clip(reference.on(grid), -1000, 1000), shared[box]]
     centre = np.array(volume.isocentre or grid.centre)

@@ -21,7 +21,7 @@ class _Cost(NamedTuple):
 
 _COSTS = {
     "fdk": _Cost(0.02, 0.008, 0.0004, 0.02),
-    "iterative": _Cost(0.5, 1.1, 0.003, 0.02),
+    "iterative": _Cost(0.4, 0.7, 0.002, 0.02),
     "refined": _Cost(1.0, 2.5, 0.006, 0.02),
     "network": _Cost(50.0, 0.0, 0.0, 1.3),
 }

@@ -68,3 +68,16 @@ def test_volumes_that_do_not_meet_are_refused():
     here, there = (Volume(np.zeros((4, 4, 4)), Grid.centred((4, 4, 4), 2, (0, 0, z))) for z in (0, 500))
     with pytest.raises(eureca.Refusal, match="do not overlap"):
         eureca.compare(here, there, "grid")
+
+
+def test_a_fitted_line_undoes_a_gain_and_an_offset():
+    grid = Grid.centred((12, 12, 12), 2)
+    hu = np.random.default_rng(0).uniform(-900, 900, grid.shape)
+    scores = eureca.compare(Volume((hu - 30) / 1.25, grid), Volume(hu, grid), fit_hu=True)
+    assert (*scores.hu_fit, scores.psnr_db) == pytest.approx((1.25, 30, 80), abs=0.01)
+
+
+def test_values_past_1000_hu_do_not_count():
+    hu = np.random.default_rng(0).normal(0, 1500, (12, 13, 14))
+    scores = score(hu, np.clip(hu, -1000, 1000))
+    assert (scores.psnr_db, scores.ssim, scores.ssim_3d) == pytest.approx((80, 1, 1), abs=1e-4)
