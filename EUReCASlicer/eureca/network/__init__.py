@@ -1,6 +1,7 @@
 """The paper's network: its model folders, its frame, and the function itself.
 
-Only `ops`, `stages`, `model`, `weights`, `view_cache`, `devices` and `runner` import torch.
+Only `ops`, `stages`, `model`, `weights`, `view_cache`, `devices`, `runner` and the networks in `correction`
+import torch.
 """
 
 import os

@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from eureca.network.ops import pieces
 from eureca.network.ops.attention import LONG_SEQUENCE, SelfAttention
-from eureca.network.ops.convolution import SlabConv
+from eureca.network.ops.convolution import HalvingConv, SlabConv
 from eureca.network.ops.enlarge import EnlargingConv
 from eureca.network.ops.linear import keeping_weights_packed, linear
 from eureca.network.ops.norm import NormGelu, VolumeNorm
@@ -37,6 +37,12 @@ def test_slab_convolution_direct_and_by_winograd(size, overwrite):
     expected, original = plain(functional.conv3d, volume, conv, padding=1), volume.clone()
     torch.testing.assert_close(conv(volume, overwrite), expected, atol=2e-5, rtol=0)
     assert torch.equal(volume, original) != overwrite
+
+
+@pytest.mark.parametrize("size", [(2, 2, 2), (10, 4, 6), (6, 16, 8)])
+def test_halving_convolution(size):
+    conv, volume = HalvingConv(3, 5), torch.randn(*size, 3)
+    torch.testing.assert_close(conv(volume), plain(functional.conv3d, volume, conv, stride=2, padding=1))
 
 
 @pytest.mark.parametrize("size", [(1, 1, 1), (3, 4, 2), (5, 2, 7)])

@@ -18,7 +18,8 @@ def _attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
         mixed = [linear(linear(q * scale, k).softmax(-1), v.T) for q, k, v in heads]
         return torch.stack(mixed).view(query.shape)
     if cpu_inference(query) and query.dtype == torch.bfloat16:  # the fused kernel is slow on short bf16 rows
-        return (query @ key.mT).mul_(scale).softmax(-1) @ value
+        query, key, value = query.contiguous(), key.contiguous(), value.contiguous()
+        return (key @ query.mT).mul_(scale).softmax(-2).mT @ value
     return functional.scaled_dot_product_attention(query, key, value)
 
 

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from eureca.network.ops.pieces import allocate, cpu_inference, piece_size
+from eureca.network.ops.pieces import allocate, assemble, cpu_inference, piece_size
 from eureca.network.ops.precision import working_dtype
 from eureca.network.ops.tracking import report
 from eureca.network.ops.winograd import TILE, WinogradConv
@@ -32,10 +32,29 @@ class VolumeConv(nn.Conv3d):
         weight = self.weight.to(dtype, memory_format=torch.channels_last_3d)
 
         def convolve(slab: Tensor) -> Tensor:
-            planes = functional.conv3d(slab[None].movedim(-1, 1), weight, self.bias, padding=(0, 1, 1))
+            planes = functional.conv3d(slab[None].movedim(-1, 1), weight, self.bias, self.stride, (0, 1, 1))
             return planes[0].movedim(0, -1)
 
         return convolve
+
+
+class HalvingConv(VolumeConv):
+    """A 3×3×3 convolution with a stride of 2, for even sizes. Without autograd it works through slabs."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs, 3, stride=2, padding=1)
+
+    def forward(self, input: Tensor) -> Tensor:
+        if torch.is_grad_enabled():
+            return super().forward(input)
+        convolve = self.for_slabs(working_dtype(input))
+
+        def halve(planes: slice) -> Tensor:
+            slab = input[max(2 * planes.start - 1, 0) : 2 * planes.stop]
+            return convolve(slab if planes.start else torch.cat([torch.zeros_like(slab[:1]), slab]))
+
+        plane = input[0, ..., 0].numel() * max(2 * self.in_channels, self.out_channels // 4)
+        return assemble(halve, len(input) // 2, plane, input.device).contiguous()
 
 
 class SlabConv(VolumeConv):

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from eureca.network.ops.pieces import per_position, pieces
+from eureca.network.ops.pieces import cpu_inference, per_position, pieces
 
 EPSILON = 1e-5
 
@@ -44,9 +44,16 @@ class NormGelu(VolumeNorm):
 
     def forward(self, input: Tensor) -> Tensor:
         scale, shift = self.scale_and_shift(input)
-        return per_position(
-            lambda x: functional.gelu(torch.addcmul(shift, x, scale).to(x.dtype)),
-            input,
-            width=2 * len(scale),
-            overwrite=True,
-        )
+        if not cpu_inference(input):
+            return per_position(
+                lambda x: functional.gelu(torch.addcmul(shift, x, scale).to(x.dtype)),
+                input,
+                width=2 * len(scale),
+                overwrite=True,
+            )
+        # A batch norm with these statistics only scales and shifts, and needs no float32 copy of bf16.
+        table, unit = input.reshape(-1, len(scale)), (torch.zeros_like(scale), torch.ones_like(scale))
+        for piece in pieces(len(table), 2 * len(scale), table.device):
+            scaled = functional.batch_norm(table[piece], *unit, scale, shift, eps=1e-30)
+            torch.ops.aten.gelu.out(scaled, out=table[piece])
+        return table.view(input.shape)

@@ -57,13 +57,14 @@ def assemble(
     """Join the results of `compute` for every piece along the first axis.
 
     `reuse` is a tensor of the result's shape that may be overwritten, each piece after it has been computed.
+    It is passed over if it is in another format.
     """
     whole = reuse
     for piece in pieces(count, item_size, device):
         part = compute(piece)
         if len(part) == count:
             return part
-        if whole is None:
+        if whole is None or whole.dtype != part.dtype:
             whole = allocate((count, *part.shape[1:]), part)
         whole[piece] = part
     assert whole is not None

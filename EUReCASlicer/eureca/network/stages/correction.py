@@ -21,7 +21,7 @@ class _InstanceNorm(nn.Module):
         dtype = torch.promote_types(volume.dtype, torch.float32)
         shift, scale = (-mean * scale).to(dtype), scale.to(dtype)
         return per_position(
-            lambda x: functional.leaky_relu(torch.addcmul(shift, x, scale), LEAK),
+            lambda x: functional.leaky_relu(torch.addcmul(shift, x, scale), LEAK).to(x.dtype),
             volume,
             width=2 * width,
             overwrite=True,
@@ -29,7 +29,7 @@ class _InstanceNorm(nn.Module):
 
 
 class Correction(nn.Module):
-    """Subtracts a predicted artefact."""
+    """Subtracts a predicted artefact. It may overwrite its input."""
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -38,7 +38,9 @@ class Correction(nn.Module):
         )
 
     def forward(self, grid: Tensor) -> Tensor:
-        return per_position(torch.sub, grid, self.artifact_predictor(grid), width=grid.shape[-1])
+        first, norm, _, second = self.artifact_predictor
+        artefact = second(norm(first(grid)), overwrite=True)
+        return per_position(torch.sub, grid, artefact, width=grid.shape[-1], overwrite=True)
 
 
 class Merge(nn.Conv3d):

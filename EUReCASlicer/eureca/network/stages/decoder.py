@@ -25,7 +25,8 @@ class _Join(nn.Module):
 
     def forward(self, volume: Tensor, skip: Tensor | None) -> Tensor:
         if skip is not None:
-            volume = per_position(lambda *x: torch.cat(x, -1), volume, skip, width=self.conv.in_channels)
+            width = self.conv.in_channels
+            volume = per_position(lambda x, y: torch.cat([x, y.to(x.dtype)], -1), volume, skip, width=width)
         return self.norm(self.conv(volume, overwrite=True))
 
 

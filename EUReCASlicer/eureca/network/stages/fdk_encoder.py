@@ -4,14 +4,14 @@ import torch
 from torch import Tensor, nn
 
 from eureca.network.config import Architecture
-from eureca.network.ops.convolution import VolumeConv
+from eureca.network.ops.convolution import HalvingConv, VolumeConv
 from eureca.network.ops.linear import Linear, keeping_weights_packed
 from eureca.network.ops.norm import NormGelu, VolumeNorm
 from eureca.network.ops.pieces import per_position
 
 
 class _Block(nn.Module):
-    """A 3-D ConvNeXt block with an activation after its norm too."""
+    """A 3-D ConvNeXt block with an activation after its norm too. It may overwrite its input."""
 
     def __init__(self, width: int, groups: int) -> None:
         super().__init__()
@@ -27,19 +27,22 @@ class _Block(nn.Module):
         def update(x: Tensor, mixed: Tensor) -> Tensor:
             return torch.addcmul(x, self.pw2(self.pw1(mixed, gelu=True)), self.gamma.flatten())
 
+        mixed = self.norm(self.dwconv(volume))
         with keeping_weights_packed():
-            return per_position(update, volume, self.norm(self.dwconv(volume)), width=self.pw1.out_features)
+            return per_position(update, volume, mixed, width=self.pw1.out_features, overwrite=True)
 
 
 class _Film(nn.Linear):
-    """Scales and shifts each channel by a function of the scan's descriptor."""
+    """Scales and shifts each channel by a function of the scan's descriptor. It may overwrite its input."""
 
     def __init__(self, width: int) -> None:
         super().__init__(3, 2 * width)
 
     def modulate(self, volume: Tensor, descriptor: Tensor) -> Tensor:
         gain, shift = self(descriptor).to(descriptor.dtype).chunk(2)
-        return per_position(lambda x: torch.addcmul(shift, x, 1 + gain), volume, width=len(gain))
+        return per_position(
+            lambda x: torch.addcmul(shift, x, 1 + gain), volume, width=len(gain), overwrite=True
+        )
 
 
 class FdkEncoder(nn.Module):
@@ -54,10 +57,10 @@ class FdkEncoder(nn.Module):
             return [_Block(width, groups) for _ in range(architecture.fdk_blocks)]
 
         self.stem = nn.Sequential(
-            VolumeConv(1, stem, 3, stride=2, padding=1),
+            HalvingConv(1, stem),
             NormGelu(groups, stem),
             nn.Identity(),
-            VolumeConv(stem, stem, 3, stride=2, padding=1),
+            HalvingConv(stem, stem),
             NormGelu(groups, stem),
         )
         self.stage1 = nn.Sequential(Linear(stem, fine, spatial_axes=3), *blocks(fine))

@@ -31,6 +31,8 @@ class _Opening(nn.Conv3d):
 
 
 class Gate(nn.Module):
+    """It may overwrite the lifted grid."""
+
     def __init__(self, width: int) -> None:
         super().__init__()
         self.gate = _Opening(2 * width + 1)
@@ -40,4 +42,5 @@ class Gate(nn.Module):
         def fuse(x: Tensor, opening: Tensor, features: Tensor) -> Tensor:
             return torch.addcmul(x, opening, self.proj(features))
 
-        return per_position(fuse, lifted, self.gate(lifted, fdk, coverage), fdk, width=lifted.shape[-1])
+        opening = self.gate(lifted, fdk, coverage)
+        return per_position(fuse, lifted, opening, fdk, width=lifted.shape[-1], overwrite=True)

@@ -23,7 +23,10 @@ class FeatureMaps(NamedTuple):
 
 
 class _ResponseNorm(nn.Module):
-    """Global response normalisation: strengthens the channels that are active in this view."""
+    """Global response normalisation: strengthens the channels that are active in this view.
+
+    Without autograd it overwrites its input.
+    """
 
     def __init__(self, width: int) -> None:
         super().__init__()
@@ -37,7 +40,8 @@ class _ResponseNorm(nn.Module):
         # The smallest normal number keeps the root differentiable for a channel that is zero throughout.
         response = energy.clamp(min=torch.finfo(energy.dtype).tiny).sqrt()
         gain = 1 + self.weight * response / (response.mean(-1, keepdim=True) + EPSILON)
-        return torch.addcmul(self.bias.to(x.dtype), x, gain.to(x.dtype))
+        out = None if torch.is_grad_enabled() else x
+        return torch.addcmul(self.bias.to(x.dtype), x, gain.to(x.dtype), out=out)
 
 
 class _Mlp(nn.Module):
