@@ -1,6 +1,7 @@
 import json
 import shutil
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,9 +10,13 @@ from scipy import ndimage
 
 import eureca
 from eureca.methods.iterative.pyramid import Pyramid
+from eureca.methods.refined.bridge import ask
 from eureca.methods.refined.fusion import fused
+from eureca.methods.refined.state import State
 from eureca.network.correction.folder import BUNDLED
+from eureca.network.correction.stages import Corrector
 from eureca.progress import silent
+from eureca.projector import choose_backend
 from support.analytic import BODY, WATER, Ellipsoid, bead_errors, ct_of, region_mean, scan_of, small_beam
 
 GRID = eureca.Grid.centred((48, 48, 32), 4.0)
@@ -59,6 +64,19 @@ def test_the_error_estimate_is_widest_where_the_error_is(sparse):
     assert plain.error_hu is None
     assert np.mean(errors <= widths) > 0.8
     assert errors[widths > np.quantile(widths, 0.9)].mean() > 4 * errors[widths < np.median(widths)].mean()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_shifted_and_mirrored_copies_are_put_back_where_they_were(seed):
+    rng = np.random.default_rng(seed)
+    shape = rng.integers(5, 14, 3)
+    estimate, plain, change = rng.random((3, *shape), np.float32)
+    maps, facts = np.ones((*(shape + 1) // 2, 2), np.float32), np.ones(8, np.float32)
+    level = SimpleNamespace(depth=2, backend=choose_backend("cpu"))
+    stage = Corrector([8])
+    stage.net.head.bias.data.view(8, 3)[:, :2] = 1  # the solver's volume plus the change
+    answer = ask(stage, "fp32", State(level, estimate, plain, change, maps, facts), thoroughly=True)
+    np.testing.assert_allclose(answer, plain + change, atol=1e-6)
 
 
 def test_the_gpu_kernels_give_the_same_volume(stand_in_gpu):
@@ -181,5 +199,5 @@ def test_every_turn_reports_rising_progress_so_that_it_can_be_cancelled():
     reports, scan = [], scan_of(BODY, small_beam([0, 60, 120], rows=8))
     eureca.reconstruct(scan, voxel=2, progress=lambda *report: reports.append(report))
     fractions, steps = zip(*reports, strict=True)
-    assert steps.count("Correcting") == 6
+    assert steps.count("Correcting") == 7
     assert list(fractions) == sorted(fractions)

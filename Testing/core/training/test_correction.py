@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
+import torch
 
 import eureca
+from eureca.network.correction.unet import UNet
 from eureca.simulation.anatomy import random_body
 from eureca.training.correction import train
 
@@ -74,3 +76,16 @@ def test_a_folder_of_other_files_is_not_written_to(cts, tmp_path):
     (tmp_path / "model.json").write_text("{}")
     with pytest.raises(eureca.Refusal, match="not a training run"):
         train(TABLE, cts, tmp_path)
+
+
+@pytest.mark.parametrize("patch", [(8, 8, 8), (16, 16, 8), (16, 16, 16)])
+def test_the_smallest_patches_have_the_same_gradient_in_bf16(patch):
+    torch.manual_seed(0)
+    net = UNet(1, 1, 1, (48, 64, 80))
+    torch.nn.init.normal_(net.head.weight, std=0.1)
+    inputs = torch.randn(1, *patch, 1), torch.randn(1, *(side // 2 for side in patch), 1)
+    exact = torch.autograd.grad(net(*inputs).square().mean(), list(net.parameters()))
+    with torch.autocast("cpu", torch.bfloat16):
+        loss = net(*inputs).square().mean()
+    for rounded, expected in zip(torch.autograd.grad(loss, list(net.parameters())), exact, strict=True):
+        assert (rounded - expected).norm() < 0.3 * expected.norm()

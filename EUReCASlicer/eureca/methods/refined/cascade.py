@@ -33,21 +33,20 @@ def run(scan: Scan, grid: Grid, settings: Settings, progress: Progress) -> Outco
     from eureca.methods.refined.bridge import ask
     from eureca.network.correction.model import CorrectionModel
     from eureca.network.devices import torch_device
-    from eureca.network.ops.precision import gains_from_bf16
+    from eureca.network.ops.precision import chosen_precision
 
     device = torch_device(settings.device)
-    model, precision = CorrectionModel.load(folder).to(device), settings.precision
-    if precision == "auto":
-        precision = "bf16" if gains_from_bf16(device) else "fp32"
-    steps = [
-        Step(depth, partial(ask, corrector, precision), solver_steps, corrector is model.correctors[-1])
-        for (depth, solver_steps), corrector in zip(model.description.passes, model.correctors, strict=True)
-    ]
-    pyramid = Pyramid(scan, grid, settings.device, portion(progress, 0, 0.6))
-    state = alternate(pyramid, steps, portion(progress, 0.6, 0.95))
+    model, precision = CorrectionModel.load(folder).to(device), chosen_precision(settings.precision, device)
+    steps = []
+    for number, (depth, solver_steps) in enumerate(model.description.passes, 1):
+        prior = partial(ask, model.correctors[number - 1], precision, thoroughly=True)
+        step = Step(depth, prior, solver_steps, number == len(model.correctors))
+        steps += [step] * (1 + (number in model.description.repeated))
+    pyramid = Pyramid(scan, grid, settings.device, portion(progress, 0, 0.5))
+    state = alternate(pyramid, steps, portion(progress, 0.5, 0.85))
     level, xp = state.level, pyramid.backend.xp
 
-    progress(0.95, "Estimating the error")
+    progress(0.85, "Estimating the error")
     error = xp.exp(ask(model.errors, precision, state)) * (1000 * model.description.error_factor(len(scan)))
     error_hu = np.maximum(pyramid.on_grid(error, level), _AIR_ERROR_HU)
     error_hu[coverage(pyramid.scan, grid=grid.moved(scan.patient.to_world)).views == 0] = _UNMEASURED_ERROR_HU

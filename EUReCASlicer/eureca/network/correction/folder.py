@@ -32,6 +32,7 @@ class Description:
     Attributes:
         passes: for each U-Net, the level's depth, and the solver's steps that follow.
         calibration: view counts, each with the factor that makes the error estimate a 90% interval.
+        repeated: the passes, counted from 1, that a reconstruction takes twice.
     """
 
     voxel: float
@@ -40,6 +41,7 @@ class Description:
     error_widths: tuple[int, ...]
     passes: tuple[tuple[int, int], ...]
     calibration: tuple[tuple[float, float], ...] = ((2.0, 1.0),)
+    repeated: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         require_range("voxel", self.voxel, 0.5, 8, "mm")
@@ -51,6 +53,8 @@ class Description:
         for depth, steps in self.passes:
             require_range("A pass's depth", depth, 0, 2)
             require_range("solver_steps", steps, 4, 1000)
+        for number in self.repeated:
+            require_range("A repeated pass", number, 1, len(self.passes))
         require_range("The length of the calibration", len(self.calibration), 1, 100)
         for value in np.ravel(self.calibration):
             require_range("A number of the calibration", value, 1e-3, 1e4)

@@ -39,7 +39,8 @@ class Texture(nn.Module):
 
 def _measures(estimate: Tensor, plain: Tensor) -> tuple[list[Tensor], Tensor]:
     """Of each voxel, and of each cell's surroundings at three scales."""
-    slope = _level(sum(part.square_() for part in torch.gradient(estimate, dim=(1, 2, 3))).sqrt_())
+    across, down, along = torch.gradient(estimate, dim=(1, 2, 3))
+    slope = _level(across.square_().addcmul_(down, down).addcmul_(along, along).sqrt_())
     dissent, detail = plain - estimate, estimate - _smoothed(estimate)
     soft, disputed = functional.softsign(8 * (estimate - 1)) * 2, _level(dissent.abs())
     fine = [

@@ -1,6 +1,7 @@
 """A 3-D U-Net on cells of 2×2×2 voxels. Tensors are [batch, x, y, z, channel], which suits CPUs and GPUs."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from itertools import pairwise
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from eureca.network.ops.linear import linear
+from eureca.network.ops.precision import full_precision
 
 
 class UNet(nn.Module):
@@ -63,7 +65,11 @@ class _Convolution(Linear):
 
     def forward(self, x: Tensor) -> Tensor:
         kernel = self.weight.view(len(self.weight), 3, 3, 3, -1).movedim(-1, 1)
-        return functional.conv3d(x.movedim(-1, 1), kernel, self.bias[0], padding=1).movedim(1, -1)
+        # On a grid shorter than the kernel, oneDNN's bf16 gradient holds uninitialised memory (torch 2.13).
+        is_short = x.requires_grad and min(x.shape[1:4]) < 3
+        with full_precision(x.device) if is_short else nullcontext():
+            x = x.float() if is_short else x
+            return functional.conv3d(x.movedim(-1, 1), kernel, self.bias[0], padding=1).movedim(1, -1)
 
 
 def _to_cells(voxels: Tensor) -> Tensor:

@@ -64,6 +64,7 @@ class Config:
     tiers: tuple[Tier, ...]
     errors: Errors
     start_from: str = ""
+    repeated: tuple[int, ...] = ()
     chained: bool = False
     seed: int = 0
     voxel: float = 2.0
@@ -88,4 +89,6 @@ class Config:
             for number, tier in enumerate(self.tiers)
             for turn in tier.passes
         )
-        return Description(self.voxel, self.views, self.widths, self.errors.widths, passes)
+        return Description(
+            self.voxel, self.views, self.widths, self.errors.widths, passes, repeated=self.repeated
+        )

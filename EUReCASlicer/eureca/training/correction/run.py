@@ -18,7 +18,7 @@ from eureca.methods.refined.state import Step
 from eureca.network.correction.folder import BUNDLED
 from eureca.network.correction.model import CorrectionModel
 from eureca.network.correction.stages import Stage
-from eureca.network.ops.precision import gains_from_bf16
+from eureca.network.ops.precision import chosen_precision
 from eureca.progress import Progress, portion, silent
 from eureca.training.correction.calibration import calibration
 from eureca.training.correction.config import Config, Tier
@@ -29,6 +29,7 @@ from eureca.training.schedule import Schedule
 from eureca.training.selection import fingerprint
 from eureca.training.tables import from_table
 
+_NOT_COMMON = ("tiers", "errors", "repeated")
 _RATE_FACTORS = {"texture.": 8.0}
 _log = logging.getLogger("eureca")
 
@@ -50,10 +51,10 @@ class _Run:
     ) -> None:
         self._config, self._output, self._steps, self._progress = config, output, steps, progress
         self._model, self._supply = _first_model(config), Supply(config, data)
-        self._precision = "bf16" if gains_from_bf16(processes().device) else "fp32"
+        self._precision = chosen_precision("auto", processes().device)
         self._taken: list[Step] = []
         # All that has decided the run so far. A checkpoint that was made with anything else is refused.
-        common = {key: value for key, value in asdict(config).items() if key not in ("tiers", "errors")}
+        common = {key: value for key, value in asdict(config).items() if key not in _NOT_COMMON}
         self._history = common | {"data": fingerprint(self._supply.split)}
 
     def finish(self) -> None:
