@@ -33,6 +33,7 @@ class State:
     change: Array
     maps: np.ndarray
     facts: np.ndarray
+    turns: int = 0
 
     @classmethod
     def on(cls, level: Level, attenuation: Array, tuning: Tuning, coarser: State | None) -> State:
@@ -65,12 +66,13 @@ class Step(NamedTuple):
             strength = level.penalty.strength * min(0.15 + 40 * level.noise, 1 if self.is_last else 2)
             level = replace(level, penalty=level.penalty._replace(strength=strength))
         if self.is_last:  # two opinions are better than one, and the solver has the last word on edges
-            start = xp.maximum((2 * proposal + state.estimate) / 3, state.plain * (state.plain > _METAL))
+            start = (2 * proposal + state.estimate) / 3 if state.turns else proposal
+            start = xp.maximum(start, state.plain * (state.plain > _METAL))
             estimate = level.settled(start * water, self.solver_steps, progress)
         else:
             estimate = level.reconciled(proposal * water, self.solver_steps, progress)
         estimate /= water
-        return replace(state, estimate=estimate, change=estimate - proposal)
+        return replace(state, estimate=estimate, change=estimate - proposal, turns=state.turns + 1)
 
 
 def alternate(pyramid: Pyramid, steps: Sequence[Step], progress: Progress, stop: int = 0) -> State:
