@@ -5,10 +5,12 @@ scanner and scored on the whole default grid of 2 mm, whatever the model's own g
 """
 
 import sys
+from pathlib import Path
 
 import numpy as np
 from harness import DATA, record
 from scipy import ndimage
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import eureca
 from eureca.geometry.machines import PAPER_GRID
@@ -48,7 +50,19 @@ def tidied_fdk(scan, truth):
     return rows
 
 
+def share_waiting(run):
+    """Of the steps' time, over all parts of the run."""
+    logs = [EventAccumulator(str(folder)).Reload() for folder in Path(run).rglob("tensorboard")]
+    waiting, whole = (
+        sum(point.value for log in logs for point in log.Scalars(f"train/{name}_seconds"))
+        for name in ("data_wait", "step")
+    )
+    return waiting / whole
+
+
 def main(model):
+    waiting = share_waiting(model)
+    record("small, waiting for data", f"{waiting:.1%} of the steps' time (10%)", waiting < 0.1)
     cts = patients()
     truths = [unit(ct.on(PAPER_GRID)) for ct in cts]
     previous = -np.inf

@@ -154,7 +154,7 @@ class _Stepper:
             row = torch.tensor([1.0, *(torch.as_tensor(value).item() for value in scalars.values())])
             total = torch.as_tensor(scalars["loss"])
             if total.isfinite():
-                team.backward(total)
+                total.backward()  # not through the team, whose launcher may ask for fp16 loss scaling
             else:
                 row.zero_()
             sums = sums + row

@@ -17,6 +17,8 @@ from eureca.geometry.placement import output_grid
 from eureca.geometry.trajectories import trajectory_angles
 from eureca.io import labels
 from eureca.io.inputs import list_files
+from eureca.progress import Progress
+from eureca.records import Attempt
 from eureca.scan import Scan
 from eureca.simulation.scanner import simulate
 from eureca.training.cohort import find_cts, load_ct
@@ -113,6 +115,10 @@ class Case:
     name: str
     path: Path
     batch: Batch | None = None
+
+    def attempt(self, progress: Progress) -> Attempt:
+        """Its failure names neither the case nor the files in its folder or zip."""
+        return Attempt(self.name, self.label, progress, self.path)
 
     def files(self) -> list[Path]:
         """Those whose change makes its results stale. A folder's own date misses a slice that is replaced."""

@@ -99,7 +99,7 @@ class Evaluation:
         heading = {"case": case.label, "protocol": protocol.name, **asdict(protocol)}
         folder, names = self.output / "scans" / case.label, self._scan_names(protocol)
         if self.export and not (folder / names[-1]).exists():
-            with Attempt(case.name, case.label, progress) as attempt:
+            with case.attempt(progress) as attempt:
                 subject().export(dict(zip(names, scans(), strict=True)), folder)
             yield heading | {"method": "export", **_status(attempt)}
         for turn, contender in enumerate(self.contenders):
@@ -107,7 +107,7 @@ class Evaluation:
                 continue
             share = portion(progress, turn / len(self.contenders), (turn + 1) / len(self.contenders))
             row, stamp = {}, self._stamp(case, protocol, contender)
-            with Attempt(case.name, case.label, share) as attempt:
+            with case.attempt(share) as attempt:
                 row = self._measure(case, protocol, contender, subject(), scans(), attempt.progress)
             row = heading | {"method": contender.name, **_status(attempt), **row}
             Records(self.output).write(_key(case, protocol, contender), row | {"stamp": stamp})

@@ -23,16 +23,16 @@ _FOLD = 64
 def take_shortcuts(network: nn.Module) -> None:
     """Change how `network` runs on a CPU under autograd, but not its tensors or its function."""
     for module in network.modules():
-        route: Callable[..., Tensor]
         if isinstance(module, NormGelu) and module.num_groups == 1:
-            route = _norm_gelu
+            _reroute(module, _norm_gelu)
         elif isinstance(module, EnlargingConv):
-            route = _enlarging_conv
+            _reroute(module, _enlarging_conv)
         elif isinstance(module, Linear) and module.out_features == 1:
-            route = _dot
-        else:
-            continue
-        module.forward = functools.partial(_choose, functools.partial(route, module), module.forward)
+            _reroute(module, _dot)
+
+
+def _reroute(module: nn.Module, shortcut: Callable[..., Tensor]) -> None:
+    module.forward = functools.partial(_choose, functools.partial(shortcut, module), module.forward)
 
 
 def _choose(shortcut: Callable[..., Tensor], usual: Callable[..., Tensor], x: Tensor, **named: Any) -> Tensor:
