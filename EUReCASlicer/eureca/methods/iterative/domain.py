@@ -1,5 +1,7 @@
 """Where the solver works. It must model all that the rays cross, which can be more than the output grid."""
 
+from types import ModuleType
+
 import numpy as np
 
 from eureca.geometry import ConeBeam, FieldOfView, Grid
@@ -14,6 +16,7 @@ _FAINT = 0.1
 """Outside the field of view, less than this share of water's attenuation counts as air."""
 _EMPTY_RAY = 0.5
 """A ray is empty if it crosses less than this many mm of water, noise aside."""
+_PLANES_AT_ONCE = 16
 
 
 def irradiated_box(geometry: ConeBeam) -> Box:
@@ -67,11 +70,16 @@ def occupied_box(shadows: Scan, coarse: Array, grid: Grid, backend: Backend) -> 
 
 def within_all_fans(geometry: ConeBeam, grid: Grid) -> np.ndarray:
     """A mask [x, y, 1] of the lines of voxels that no view has beside its panel."""
-    x, y, _ = (values.T for values in grid.coordinates())
-    sin, cos = np.sin(np.radians(geometry.angles)), np.cos(np.radians(geometry.angles))
-    u, edges = geometry.sdd * (cos * x + sin * y) / (geometry.sad - sin * x + cos * y), geometry.u()
-    slack = geometry.pixel[0] / 2
-    return np.asarray(((u >= edges[:, 0] - slack) & (u <= edges[:, -1] + slack)).all(axis=2, keepdims=True))
+    x, y, _ = (values.T.astype(np.float64) for values in grid.coordinates())
+    edges = geometry.u()[:, [0, -1]] + np.array([-1, 1]) * geometry.pixel[0] / 2
+    within = np.ones((*grid.size[:2], 1), bool)
+    for angle, sad, sdd, (low, high) in zip(
+        np.radians(geometry.angles), geometry.sad, geometry.sdd, edges, strict=True
+    ):
+        sin, cos = np.sin(angle), np.cos(angle)
+        u = sdd * (cos * x + sin * y) / (sad - sin * x + cos * y)
+        within &= (u >= low) & (u <= high)
+    return within
 
 
 def covering(box: Box, lattice: Grid, factor: int, snap: int = 1) -> Grid:
@@ -92,23 +100,33 @@ def covering(box: Box, lattice: Grid, factor: int, snap: int = 1) -> Grid:
 
 def regridded(volume: Array, source: Grid, target: Grid, backend: Backend) -> Array:
     """Linear interpolation between axis-aligned grids, with 0 outside the source."""
-    xp = backend.xp
-    for axis in (2, 1, 0):
-        centres = target.origin[axis] + target.spacing[axis] * np.arange(target.size[axis])
-        position, last = (
-            np.round((centres - source.origin[axis]) / source.spacing[axis], 6),
-            source.size[axis] - 1,
-        )
-        inside = np.abs(position - last / 2) <= (last + 1) / 2
-        below, share = np.divmod(np.clip(position, 0, last), 1)
-        shape = [-1 if other == axis else 1 for other in range(3)]
-        blend = volume.take(xp.asarray(below.astype(int)), axis)
-        blend *= xp.asarray((inside * (1 - share)).reshape(shape), dtype=np.float32)
-        if share.any():
-            above = volume.take(xp.asarray(np.minimum(below + 1, last).astype(int)), axis)
-            above *= xp.asarray((inside * share).reshape(shape), dtype=np.float32)
-            blend += above
-        volume = blend
-    result = backend.zeros(target.size)
-    result[...] = volume
+    result, xp = backend.zeros(target.size), backend.xp
+    (cells, shares), along_y, along_z = (_neighbours(source, target, axis) for axis in range(3))
+    for first in range(0, len(result), _PLANES_AT_ONCE):
+        planes = slice(first, first + _PLANES_AT_ONCE)
+        low, high = cells[:, planes].min(), cells[:, planes].max()
+        slab = _blended(_blended(volume[low : high + 1], 2, *along_z, xp), 1, *along_y, xp)
+        result[planes] = _blended(slab, 0, cells[:, planes] - low, shares[:, planes], xp)
     return result
+
+
+def _neighbours(source: Grid, target: Grid, axis: int) -> tuple[np.ndarray, np.ndarray]:
+    """[2, voxel]: the source's voxels below and above each of the target's, and their shares."""
+    centres = target.origin[axis] + target.spacing[axis] * np.arange(target.size[axis])
+    last = source.size[axis] - 1
+    position = np.round((centres - source.origin[axis]) / source.spacing[axis], 6)
+    inside = np.abs(position - last / 2) <= (last + 1) / 2
+    below, share = np.divmod(np.clip(position, 0, last), 1)
+    cells = np.array([below, np.minimum(below + 1, last)], int)
+    return cells, (inside * np.array([1 - share, share])).astype(np.float32)
+
+
+def _blended(volume: Array, axis: int, cells: np.ndarray, shares: np.ndarray, xp: ModuleType) -> Array:
+    shape = [-1 if other == axis else 1 for other in range(3)]
+    blend = volume.take(xp.asarray(cells[0]), axis)
+    blend *= xp.asarray(shares[0].reshape(shape))
+    if shares[1].any():
+        above = volume.take(xp.asarray(cells[1]), axis)
+        above *= xp.asarray(shares[1].reshape(shape))
+        blend += above
+    return blend

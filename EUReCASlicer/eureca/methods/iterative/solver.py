@@ -17,6 +17,8 @@ _ANNEALING = 5.0
 """The penalty starts this many times stronger, which fills the unmeasured directions sooner."""
 _DAMPING = 0.0075
 """Momentum is held this far below 1 for each subset, as it also carries the subsets' errors along."""
+_MOST_DAMPED = 20
+"""Subsets. Damped any further, a long scan would not converge."""
 _IMMOVABLE = 1e20
 
 
@@ -113,7 +115,11 @@ class _Momentum:
     def __init__(self, steps_per_pass: int) -> None:
         self._period = steps_per_pass * math.ceil(4 / steps_per_pass)
         self._misfits: list[float] = []
-        self._best, self._age, self._limit = math.inf, 0, 1 - _DAMPING * max(steps_per_pass, 4)
+        self._best, self._age, self._limit = (
+            math.inf,
+            0,
+            1 - _DAMPING * min(max(steps_per_pass, 4), _MOST_DAMPED),
+        )
 
     def after(self, misfit: float) -> float:
         self._misfits.append(misfit)
