@@ -9,6 +9,7 @@ import atexit
 import gc
 import importlib
 import io
+import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -59,6 +60,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = parser.parse_args(words or ["--help"])
         with console_log():
             arguments.run(arguments)
+        sys.stdout.flush()
+    except BrokenPipeError:  # the reader has had enough, as `head` does
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
+        return 141
     except Refusal as refusal:
         print(f"eureca: {refusal}", file=sys.stderr)
         return 2

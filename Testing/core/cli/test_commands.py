@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -110,6 +111,20 @@ def test_every_command_has_help(command, capsys):
     with pytest.raises(SystemExit, match="0"):
         main([command, "--help"])
     assert f"usage: eureca {command}" in capsys.readouterr().out
+
+
+def test_a_reader_that_has_gone_causes_no_traceback():
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer) as output:
+        finished = subprocess.run(
+            [sys.executable, "-m", "eureca", "doctor"],
+            cwd=Path(eureca.__file__).parents[1],
+            stdout=output,
+            stderr=subprocess.PIPE,
+            check=False,
+        )
+    assert (finished.returncode, finished.stderr) == (141, b"")
 
 
 def test_help_imports_no_numerical_library():
