@@ -35,7 +35,7 @@ def ssim(first: np.ndarray, second: np.ndarray, region: np.ndarray, limit: float
 
 def _fixed(values: np.ndarray, dtype: type) -> np.ndarray:
     """Always of one type for numba, which would otherwise compile again for each kind of array."""
-    view = np.ascontiguousarray(values, dtype).view()
+    view: np.ndarray = np.ascontiguousarray(values, dtype).view()
     view.flags.writeable = False
     return view
 

@@ -130,7 +130,8 @@ def _pick(builder: Any, array: Any, start: Any, index: Any, shift: Any) -> Any:
 def _pick_wide(builder: Any, array: Any, start: Any, index: Any) -> Any:
     at, starts = _whole(builder, index), [builder.add(start, start.type(n * WIDTH)) for n in range(4)]
     in_first = builder.icmp_signed("<", at, _INTS([2 * WIDTH] * WIDTH))
-    return builder.select(in_first, *(_pick_between(builder, array, *starts[n : n + 2], at) for n in (0, 2)))
+    halves = (_pick_between(builder, array, starts[n], starts[n + 1], at) for n in (0, 2))
+    return builder.select(in_first, *halves)
 
 
 def _if_negative(builder: Any, test: Any, then: Any, otherwise: Any) -> Any:
