@@ -22,7 +22,7 @@ class _Cost(NamedTuple):
 _COSTS = {
     "fdk": _Cost(0.02, 0.008, 0.0004, 0.02),
     "iterative": _Cost(0.4, 0.7, 0.002, 0.02),
-    "refined": _Cost(1.0, 2.5, 0.006, 0.02),
+    "refined": _Cost(1.0, 1.8, 0.006, 0.02),
     "network": _Cost(50.0, 0.0, 0.0, 1.3),
 }
 _GPU_SPEED_UP = 20.0

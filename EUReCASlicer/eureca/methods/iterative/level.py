@@ -67,7 +67,7 @@ class Level:
         return self.backend.xp.maximum(change, 0, out=change)
 
     def settled(self, start: Array, steps: int, progress: Progress) -> Array:
-        """A short run of the solver from a volume. It sharpens edges, and keeps most of what no ray sees."""
+        """A run of the solver from a volume. It sharpens edges, and keeps most of what no ray sees."""
         estimate = self.coefficients(start)
         lost = start - self.values(estimate)  # of the sharpest peaks, such as markers
         self.solver(steps).solve(estimate, self.penalty, progress)

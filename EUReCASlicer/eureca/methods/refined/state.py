@@ -33,7 +33,6 @@ class State:
     change: Array
     maps: np.ndarray
     facts: np.ndarray
-    turns: int = 0
 
     @classmethod
     def on(cls, level: Level, attenuation: Array, tuning: Tuning, coarser: State | None) -> State:
@@ -65,14 +64,13 @@ class Step(NamedTuple):
             # The streaks are gone, so quiet rays are trusted further. This keeps faint lesions' contrast.
             strength = level.penalty.strength * min(0.15 + 40 * level.noise, 1 if self.is_last else 2)
             level = replace(level, penalty=level.penalty._replace(strength=strength))
-        if self.is_last:  # two opinions are better than one, and the solver has the last word on edges
-            start = (2 * proposal + state.estimate) / 3 if state.turns else proposal
-            start = xp.maximum(start, state.plain * (state.plain > _METAL))
-            estimate = level.settled(start * water, self.solver_steps, progress)
+        if self.is_last:  # the solver has the last word on edges and on metal
+            metal = state.plain * _widened(state.plain > _METAL)
+            estimate = level.settled(xp.maximum(proposal, metal) * water, self.solver_steps, progress)
+            estimate = xp.maximum(estimate / water, metal)
         else:
-            estimate = level.reconciled(proposal * water, self.solver_steps, progress)
-        estimate /= water
-        return replace(state, estimate=estimate, change=estimate - proposal, turns=state.turns + 1)
+            estimate = level.reconciled(proposal * water, self.solver_steps, progress) / water
+        return replace(state, estimate=estimate, change=estimate - proposal)
 
 
 def alternate(pyramid: Pyramid, steps: Sequence[Step], progress: Progress, stop: int = 0) -> State:
@@ -89,6 +87,16 @@ def alternate(pyramid: Pyramid, steps: Sequence[Step], progress: Progress, stop:
         if level.depth == stop:
             return state
     raise ValueError(f"The pyramid has no level {stop}.")
+
+
+def _widened(mask: Array) -> Array:
+    """By one voxel, in place."""
+    for axis in range(3):
+        lines = mask.swapaxes(0, axis)
+        before = lines.copy()
+        lines[1:] |= before[:-1]
+        lines[:-1] |= before[1:]
+    return mask
 
 
 def _maps(level: Level) -> np.ndarray:
