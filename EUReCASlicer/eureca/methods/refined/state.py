@@ -19,13 +19,19 @@ from eureca.projector import Array
 
 MIRRORED_FACTS = np.array([1, 1, 1, 1, 1, -1, 1, -1], np.float32)
 """What becomes of the facts when left and right are swapped."""
+_FLAT = 0.0018
+"""Of water, over two voxels."""
 _METAL = 2.5
 """Of water. The solver alone finds what is denser than this well, and a U-Net would blur it."""
 
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """The alternation on one level. The arrays are those of `Evidence`, without its batch axis."""
+    """The alternation on one level. The arrays are those of `Evidence`, without its batch axis.
+
+    `plain_share` is how much of the solver's own volume the result keeps. With many views that volume is
+    nearly right, and a U-Net can make edges too sharp.
+    """
 
     level: Level
     estimate: Array
@@ -33,6 +39,7 @@ class State:
     change: Array
     maps: np.ndarray
     facts: np.ndarray
+    plain_share: float = 0.0
 
     @classmethod
     def on(cls, level: Level, attenuation: Array, tuning: Tuning, coarser: State | None) -> State:
@@ -44,7 +51,8 @@ class State:
                 regridded(volume, coarser.level.grid, level.grid, level.backend)
                 for volume in (coarser.estimate, coarser.plain)
             )
-        return cls(level, estimate, plain, plain - blurred, _maps(level), _facts(level, tuning))
+        share = float(np.interp(np.log1p(tuning.views), np.log1p([20, 100]), [0, 0.5]))
+        return cls(level, estimate, plain, plain - blurred, _maps(level), _facts(level, tuning), share)
 
 
 class Step(NamedTuple):
@@ -62,12 +70,14 @@ class Step(NamedTuple):
         proposal = xp.maximum(self.prior(state), 0)
         if level.depth == 0:
             # The streaks are gone, so quiet rays are trusted further. This keeps faint lesions' contrast.
-            strength = level.penalty.strength * min(0.15 + 40 * level.noise, 1 if self.is_last else 2)
+            least = 0.7 if self.is_last and _is_of_plain_materials(state.plain) else 0.15
+            strength = level.penalty.strength * min(least + 40 * level.noise, 1 if self.is_last else 2)
             level = replace(level, penalty=level.penalty._replace(strength=strength))
         if self.is_last:  # the solver has the last word on edges and on metal
             metal = state.plain * _widened(state.plain > _METAL)
             estimate = level.settled(xp.maximum(proposal, metal) * water, self.solver_steps, progress)
             estimate = xp.maximum(estimate / water, metal)
+            estimate += state.plain_share * (state.plain - estimate)
         else:
             estimate = level.reconciled(proposal * water, self.solver_steps, progress) / water
         return replace(state, estimate=estimate, change=estimate - proposal)
@@ -87,6 +97,13 @@ def alternate(pyramid: Pyramid, steps: Sequence[Step], progress: Progress, stop:
         if level.depth == stop:
             return state
     raise ValueError(f"The pyramid has no level {stop}.")
+
+
+def _is_of_plain_materials(volume: Array) -> bool:
+    """Whether a quarter of the solid is flat, as in a phantom. Total variation suits those."""
+    sample = volume[::2, ::2]
+    solid = (sample[1:] > 0.5) & (sample[:-1] > 0.5)
+    return bool(4 * (solid & (abs(sample[1:] - sample[:-1]) < _FLAT)).sum() > solid.sum())
 
 
 def _widened(mask: Array) -> Array:
