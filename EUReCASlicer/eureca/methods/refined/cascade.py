@@ -51,7 +51,10 @@ def run(scan: Scan, grid: Grid, settings: Settings, progress: Progress) -> Outco
     error_hu = np.maximum(pyramid.on_grid(error, level), _AIR_ERROR_HU)
     error_hu[coverage(pyramid.scan, grid=grid.moved(scan.patient.to_world)).views == 0] = _UNMEASURED_ERROR_HU
 
-    outcome = pyramid.outcome(state.estimate * np.float32(scan.mu_water), level)
+    # With many views the solver's own volume is nearly right, and a U-Net can make edges too sharp.
+    share = float(np.interp(np.log1p(pyramid.tuning.views), np.log1p([20, 100]), [0, 0.5]))
+    mixed = state.estimate + share * (state.plain - state.estimate)
+    outcome = pyramid.outcome(mixed * np.float32(scan.mu_water), level)
     details = {"model": folder.name, "weights_sha256": model.fingerprint, "precision": precision}
     note = f"The model {folder.name} and the solver took {len(steps)} turns each."
     details |= account(True, note, unfamiliar(pyramid, outcome.hu))

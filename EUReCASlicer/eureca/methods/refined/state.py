@@ -27,11 +27,7 @@ _METAL = 2.5
 
 @dataclass(frozen=True, eq=False)
 class State:
-    """The alternation on one level. The arrays are those of `Evidence`, without its batch axis.
-
-    `plain_share` is how much of the solver's own volume the result keeps. With many views that volume is
-    nearly right, and a U-Net can make edges too sharp.
-    """
+    """The alternation on one level. The arrays are those of `Evidence`, without its batch axis."""
 
     level: Level
     estimate: Array
@@ -39,7 +35,6 @@ class State:
     change: Array
     maps: np.ndarray
     facts: np.ndarray
-    plain_share: float = 0.0
 
     @classmethod
     def on(cls, level: Level, attenuation: Array, tuning: Tuning, coarser: State | None) -> State:
@@ -51,8 +46,7 @@ class State:
                 regridded(volume, coarser.level.grid, level.grid, level.backend)
                 for volume in (coarser.estimate, coarser.plain)
             )
-        share = float(np.interp(np.log1p(tuning.views), np.log1p([20, 100]), [0, 0.5]))
-        return cls(level, estimate, plain, plain - blurred, _maps(level), _facts(level, tuning), share)
+        return cls(level, estimate, plain, plain - blurred, _maps(level), _facts(level, tuning))
 
 
 class Step(NamedTuple):
@@ -77,7 +71,6 @@ class Step(NamedTuple):
             metal = state.plain * _widened(state.plain > _METAL)
             estimate = level.settled(xp.maximum(proposal, metal) * water, self.solver_steps, progress)
             estimate = xp.maximum(estimate / water, metal)
-            estimate += state.plain_share * (state.plain - estimate)
         else:
             estimate = level.reconciled(proposal * water, self.solver_steps, progress) / water
         return replace(state, estimate=estimate, change=estimate - proposal)
