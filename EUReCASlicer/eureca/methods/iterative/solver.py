@@ -47,7 +47,6 @@ class Solver:
         penalty: Penalty,
         progress: Progress,
         floor: Array | None = None,
-        annealing: float = _ANNEALING,
     ) -> None:
         """Improve `estimate` in place, to no less than `floor` or 0. Voxels that no ray crosses become 0."""
         backend, subsets = self._backend, self._rays.subsets
@@ -67,7 +66,7 @@ class Solver:
         for step in range(self._steps):
             progress(step / self._steps, "Iterating")
             misfit = self._differentiate(point, step % len(subsets), gradient)
-            now = penalty._replace(strength=penalty.strength * annealing ** (1 - step / (self._steps - 1)))
+            now = penalty._replace(strength=penalty.strength * _ANNEALING ** (1 - step / (self._steps - 1)))
             backend.descend(point, gradient, curvature, estimate, now, momentum.after(misfit), floor)
             point, gradient = gradient, point
         estimate[unseen] = 0
