@@ -8,7 +8,7 @@ from eureca.network.correction.stages import Evidence, Stage
 from eureca.network.devices import inference, to_array, to_tensor
 from eureca.projector import Array
 
-_SHIFTS = ((0,), (0, 3), (0, 1, 2, 3, 4, 5, 6, 7))
+_SHIFTS = ((), (3,), (1, 2, 3, 4, 5, 6, 7))
 """In voxels, by the level's depth. Coarse levels are small enough for several opinions."""
 
 
@@ -17,7 +17,7 @@ def ask(stage: Stage, precision: str, state: State, thoroughly: bool = False) ->
     device = stage.net.head.weight.device
     arrays = state.estimate, state.plain, state.change, state.maps, state.facts
     evidence = Evidence(*(to_tensor(array, device)[None] for array in arrays))
-    shifts = _SHIFTS[state.level.depth][1:] if thoroughly else ()
+    shifts = _SHIFTS[state.level.depth] if thoroughly else ()
     with inference(device, precision):
         answer = stage(evidence)
         for shift in shifts:
